@@ -1,0 +1,1 @@
+"""Columns and call lists to compact numbers, the same in training and prediction."""

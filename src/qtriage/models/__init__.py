@@ -1,0 +1,1 @@
+"""Fitted state, scoring, saving and loading, in NumPy alone."""

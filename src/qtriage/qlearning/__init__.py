@@ -1,0 +1,1 @@
+"""Rewards, networks, replay, targets and the compiled loop: arrays in, arrays out."""
