@@ -1,0 +1,30 @@
+"""What the user can say about how files are read."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Every field is optional: a format is recognised from the file's content."""
+
+    format: str | None = None
+    """One of `qtriage.readers.FORMATS`, to override recognition."""
+    labels: str | Path | None = None
+    """A file of labels: one a line in row order, or a table of ids and labels."""
+    meta: str | Path | None = None
+    """A table whose columns are joined on `on`, for splits and output, never as features."""
+    on: str | None = None
+    """The column that `meta` shares with the data. By default, the format's id."""
+    names: str | Path | None = None
+    """A file that names call ids or numbered columns."""
+    label_map: str | Path | None = None
+    """A table of old and new class names. An empty new name drops the class."""
+    verdicts: bool = False
+    """Whether a sandbox's own signatures, scores and reputations become features."""
+    target: str | None = None
+    """The user's label column, which `labels` fills and `label_map` changes."""
+    id: str | None = None
+    """The user's id column, by which `labels` is matched."""
+    keep_bad_rows: bool = False
+    """Whether a bad line becomes a row with `PROBLEM` set, as a bad report does, or an error."""
