@@ -1,0 +1,96 @@
+"""Cells to numbers, categories and call lists, the same whichever library read them."""
+
+import math
+
+import numpy as np
+import polars as pl
+
+MISSING = [
+    *("", "-", "?"),
+    # What pandas reads as missing, so that a file means the same through either route.
+    *("NA", "N/A", "n/a", "<NA>", "#NA", "#N/A", "#N/A N/A", "NULL", "null", "None"),
+    *("NaN", "nan", "-NaN", "-nan", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"),
+]
+CALLS = pl.List(pl.String)
+CALL_SEPARATORS = [",", ";", "\t", "\r", "\n", "[", "]", "'", '"']
+"""Besides spaces. Brackets and quotes are what pandas leaves when it saves lists as CSV."""
+
+_TRUTH = {"true": 1.0, "false": 0.0}
+_PLAIN_NUMBER = r"^[+-]?\d{1,15}(\.\d*)?$"
+
+
+def parse_numbers(column: pl.Series) -> tuple[pl.Series, int]:
+    """The column as numbers, and how many of its cells were neither a number nor missing."""
+    if column.dtype.is_numeric() and not column.dtype.is_decimal():
+        return column, 0
+    if column.dtype == pl.Duration:
+        return column.dt.total_microseconds() / 1e6, 0
+    if column.dtype in (pl.Datetime, pl.Date):
+        return column.dt.epoch("us") / 1e6, 0
+    if column.dtype == pl.Boolean:
+        return column.cast(pl.UInt8), 0
+    text = column.cast(pl.String)
+    numbers = text.cast(pl.Float64, strict=False)
+    if numbers.null_count() == text.null_count():
+        return numbers, 0
+    # Only the cells that failed take the slower path, each distinct one once.
+    failed = text.filter(numbers.is_null()).drop_nulls().alias("text").value_counts()
+    trimmed = failed["text"].str.strip_chars()
+    truth = trimmed.str.to_lowercase().replace_strict(_TRUTH, default=None)
+    repaired = trimmed.cast(pl.Float64, strict=False).fill_null(truth)
+    if repaired.count():
+        numbers = numbers.fill_null(text.replace_strict(failed["text"], repaired, default=None))
+    return numbers, int(failed["count"].filter(repaired.is_null() & ~trimmed.is_in(MISSING)).sum())
+
+
+def to_float32(numbers: pl.Series) -> pl.Series:
+    """Compact numbers, with null for NaN. Infinities stay."""
+    compact = numbers.cast(pl.Float32)
+    # A sum is the quickest way to see that there is no NaN.
+    if numbers.dtype.is_float() and math.isnan(compact.sum()):
+        return compact.fill_nan(None)
+    return compact
+
+
+def to_categories(column: pl.Series) -> pl.Series:
+    """Trimmed text with null for missing, and one spelling for each number.
+
+    >>> to_categories(pl.Series(["80", "80.0", " tcp", "-"])).to_list()
+    ['80', '80', 'tcp', None]
+    """
+    text = column.cast(pl.String)
+    distinct = text.unique().drop_nulls()
+    spelt = spell(distinct).replace(MISSING, None)
+    return text if spelt.equals(distinct) else text.replace_strict(distinct, spelt, default=None)
+
+
+def spell(text: pl.Series) -> pl.Series:
+    """Trim text, and spell numbers and truth values in one way."""
+    cell = pl.first().str.strip_chars()
+    number = cell.cast(pl.Float64, strict=False).cast(pl.String).str.strip_suffix(".0")
+    return (
+        text.to_frame()
+        .select(
+            pl.when(cell.str.contains(_PLAIN_NUMBER))
+            .then(number)
+            .when(cell.str.contains("^(True|TRUE|False|FALSE)$"))
+            .then(cell.str.to_lowercase())
+            .otherwise(cell)
+        )
+        .to_series()
+    )
+
+
+def to_calls(column: pl.Series) -> pl.Series:
+    """Lists of call names or ids. A missing list is an empty one."""
+    if column.dtype.is_nested():
+        calls = column.cast(CALLS)
+    else:
+        text = column.cast(pl.String).replace(MISSING, None)
+        if text.str.contains_any(CALL_SEPARATORS).any():
+            text = text.str.replace_many(CALL_SEPARATORS, [" "])
+        calls = text.str.split(" ")
+    if calls.has_nulls():
+        calls = calls.fill_null([])
+    lengths = calls.explode(empty_as_null=False).str.len_bytes().fill_null(0).to_numpy()
+    return calls if np.all(lengths) else calls.list.filter(pl.element() != "")

@@ -1,0 +1,133 @@
+"""The one gate through which a caller's rows become a Polars frame."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from qtriage.errors import DataError
+from qtriage.schema.names import distinct_names
+
+_SEQUENCES = (list, tuple, np.ndarray)
+
+
+def as_frame(X: Any) -> pl.DataFrame:
+    """A Polars or pandas frame, a 2-D array, or a list of call lists, as a Polars frame.
+
+    >>> as_frame([[1, 2], [3, 4]]).columns, as_frame([["NtOpenFile", "NtClose"], []]).columns
+    (['x0', 'x1'], ['calls'])
+    """
+    if isinstance(X, pl.LazyFrame):
+        X = X.collect()
+    if hasattr(X, "to_frame"):
+        X = X.to_frame()
+    if isinstance(X, pl.DataFrame):
+        names = distinct_names(X.columns)
+        return X if names == X.columns else X.rename(dict(zip(X.columns, names, strict=True)))
+    if hasattr(X, "iloc"):
+        return _from_pandas(X)
+    if isinstance(X, list | tuple) and _are_call_lists(X):
+        return _from_objects("calls", X).to_frame()
+    return _from_array(X)
+
+
+def as_series(values: Any, name: str = "") -> pl.Series:
+    """One column, such as labels or ids, as a Polars series."""
+    if isinstance(values, pl.Series):
+        return values.alias(name)
+    if hasattr(values, "iloc"):
+        return _from_pandas_column(name, values)
+    if isinstance(values, list | tuple):
+        return _from_objects(name, values)
+    return _from_vector(name, np.asarray(values))
+
+
+def _are_call_lists(rows: list[Any] | tuple[Any, ...]) -> bool:
+    """Lists of text are calls, and so are lists of unequal length: those hold call ids."""
+    if not rows or not all(isinstance(row, _SEQUENCES) for row in rows):
+        return False
+    return len(set(map(len, rows))) > 1 or all(isinstance(cell, str) for cell in rows[0])
+
+
+def _from_array(X: Any) -> pl.DataFrame:
+    array = np.asarray(X)
+    if array.dtype.kind == "U" and not isinstance(X, np.ndarray):
+        array = np.asarray(X, dtype=object)  # NumPy would spell None and NaN as text.
+    if array.ndim != 2:
+        raise DataError(
+            f"Expected rows and columns, got a {array.ndim}-D array. Reshape your data with "
+            "reshape(-1, 1) for one column, or reshape(1, -1) for one row."
+        )
+    columns = [_from_vector(f"x{index}", column) for index, column in enumerate(array.T)]
+    return pl.DataFrame(columns, height=len(array))
+
+
+def _from_pandas(frame: Any) -> pl.DataFrame:
+    names = distinct_names(frame.columns)
+    dtypes = set(frame.dtypes)
+    if len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype):
+        # pandas is slow to hand out the columns of a wide frame one by one.
+        return pl.DataFrame(list(map(_from_vector, names, frame.to_numpy().T)))
+    columns = (column for _, column in frame.items())
+    return pl.DataFrame(list(map(_from_pandas_column, names, columns)), height=len(frame))
+
+
+def _from_pandas_column(name: str, column: Any) -> pl.Series:
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return _from_vector(name, column.to_numpy())
+    if dtype.name == "category":
+        values = _from_pandas_column(name, column.cat.categories.to_series())
+        codes = pl.Series(column.cat.codes.to_numpy()).replace(-1, None)
+        return values.gather(codes).cast(pl.String).cast(pl.Categorical)
+    if getattr(dtype, "storage", None) == "pyarrow":
+        return pl.Series(name, column.array.__arrow_array__())
+    return _from_objects(name, column.to_numpy(dtype=object, na_value=None).tolist())
+
+
+def _from_vector(name: str, vector: NDArray[Any]) -> pl.Series:
+    match vector.dtype.kind:
+        case "c":
+            raise DataError(f"Complex data not supported, in the column {name!r}.")
+        case "f":
+            dtype = np.float32 if vector.itemsize <= 4 else np.float64
+            return pl.Series(name, vector.astype(dtype, copy=False), nan_to_null=True)
+        case "b" | "i" | "u":
+            return pl.Series(name, vector.astype(vector.dtype.newbyteorder("="), copy=False))
+        case "M" | "m":
+            return pl.Series(name, vector.astype(f"{vector.dtype.kind}8[us]"))
+    return _from_objects(name, vector.tolist())
+
+
+def _from_objects(name: str, cells: Any) -> pl.Series:
+    """Cells of one type keep it. Mixed cells become text, as they would be in a file."""
+    types = set(map(type, cells)) - {type(None)}
+    if any(issubclass(kind, _SEQUENCES) for kind in types):
+        return _from_lists(name, cells)
+    if types <= {str}:
+        return pl.Series(name, cells, dtype=pl.String)
+    if len(types) == 1 and not issubclass(types.pop(), (bytes, Mapping)):
+        series = pl.Series(name, cells, strict=False)
+        if series.dtype != pl.Object:
+            return series
+    return pl.Series(name, list(map(_text, cells)), dtype=pl.String)
+
+
+def _from_lists(name: str, cells: Any) -> pl.Series:
+    rows = [cell if isinstance(cell, _SEQUENCES) else _split(cell) for cell in cells]
+    calls = _from_objects(name, [call for row in rows for call in row]).cast(pl.String)
+    lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+    bounds = pl.DataFrame({"start": lengths.cumsum() - lengths, "length": lengths})
+    return bounds.select(pl.lit(calls.implode()).list.slice("start", "length")).to_series()
+
+
+def _split(cell: object) -> list[str]:
+    return cell.replace(",", " ").split() if isinstance(cell, str) else []
+
+
+def _text(cell: object) -> str | None:
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
+    return None if cell is None else str(cell)

@@ -1,0 +1,88 @@
+"""The leak guard's second half: columns that are another label."""
+
+import re
+
+import polars as pl
+
+from qtriage.schema.kinds import Column, is_destination_port
+from qtriage.schema.names import name_key, name_words
+
+SIBLING = "another label"
+RECODED = "another label: each class has one value of it"
+
+_LABEL = re.compile(r"(?<!flow )(?<!mpls )\b(detailed)?labels?$|^difficulty( level)?$|ground truth")
+_MAYBE_LABEL = re.compile(
+    r"\b(label|(sub ?)?(class|category|cat|family)|target|verdict|outcome|attack|threat|malware"
+    r"|malicious|benign|anomaly|ransomware|intrusion|tactic|technique)\b|^(y|(sub ?|sample )?type)$"
+)
+_MEASURED = re.compile(r"\b(proto|protocol|service|flags?|state|port|ttl|bytes|packets|pkts)\b")
+_AGREEMENT = 0.95
+_FEWEST_ROWS, _SMALLEST_SHARE = 20, 0.1
+_QUICK_LOOK = 512
+
+
+class SiblingGuard:
+    """Finds columns that restate the labels.
+
+    Strength alone never convicts: a measurement may predict the label perfectly. A column must also
+    be named as labels are, or hold the classes' names, or not vary within any class.
+    """
+
+    def __init__(self, labels: pl.Series) -> None:
+        self._labels = labels.alias("label")
+        first_of_class = pl.int_range(pl.len(), dtype=pl.UInt32).min().over("label")
+        self._peers = self._labels.to_frame().select(first_of_class).to_series()
+        self._first_peers = self._peers.head(_QUICK_LOOK)
+        classes = labels.unique().drop_nulls().cast(pl.String)
+        self._class_names = {name_key(name) for name in classes if re.search(r"[^\W\d]", name)}
+
+    def reason(self, column: Column) -> str | None:
+        """Why the column is another label, or None."""
+        values = column.values
+        if column.kind == "calls":
+            return None
+        words = name_words(values.name)
+        if _LABEL.search(words):
+            return SIBLING
+        if _MEASURED.search(words) or is_destination_port(values.name):
+            return None
+        if self._speaks_of_classes(words, column) and self._agrees(values):
+            return SIBLING
+        return RECODED if self._follows_from_class(values) else None
+
+    def _speaks_of_classes(self, words: str, column: Column) -> bool:
+        if _MAYBE_LABEL.search(words) or not self._class_names.isdisjoint(words.split()):
+            return True
+        if column.kind != "category":
+            return False
+        spellings = column.values.unique().str.to_lowercase().str.replace_all(r"[\s_]", "")
+        return spellings.is_in(self._class_names).any()
+
+    def _agrees(self, values: pl.Series) -> bool:
+        """A coarser label follows from the class, and the class follows from a finer one."""
+        if predictive_power(self._labels, values) >= _AGREEMENT:
+            return True
+        repeats = values.n_unique() <= len(values) / 2
+        return repeats and predictive_power(values, self._labels) >= _AGREEMENT
+
+    def _follows_from_class(self, values: pl.Series) -> bool:
+        # The first rows can only acquit a column that all the rows would acquit too.
+        if not values.gather(self._first_peers).equals(values.head(_QUICK_LOOK)):
+            return False
+        if not values.gather(self._peers).equals(values):
+            return False
+        # A flag that marks one small family is what an honest signature looks like.
+        others = len(values) - values.unique_counts().to_numpy().max(initial=0)
+        return bool(others >= max(_FEWEST_ROWS, _SMALLEST_SHARE * len(values)))
+
+
+def predictive_power(given: pl.Series, guessed: pl.Series) -> float:
+    """Goodman and Kruskal's lambda: the share of wrong guesses that knowing `given` avoids.
+
+    >>> predictive_power(pl.Series([22, 22, 80, 80]), pl.Series(["ssh", "ssh", "web", "web"]))
+    1.0
+    """
+    pairs = pl.DataFrame({"given": given, "guessed": guessed}).group_by("given", "guessed").len()
+    blind = pairs.group_by("guessed").agg(pl.sum("len"))["len"].to_numpy().max(initial=0)
+    informed = pairs.group_by("given").agg(pl.max("len"))["len"].sum()
+    return float((informed - blind) / max(1, len(given) - blind))
