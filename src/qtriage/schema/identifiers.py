@@ -49,6 +49,10 @@ _EPOCH_SECONDS = (7e8, 2.2e9)
 """From 1992 to 2039."""
 
 
+def is_named_id(name: str) -> bool:
+    return _BY_NAME[ID].search(name_words(name)) is not None
+
+
 def identifier_reason(column: Column, dtype: pl.DataType) -> str | None:
     """Why the column identifies rows, or None. `dtype` is its type before it was cast."""
     values = column.values

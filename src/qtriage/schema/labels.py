@@ -1,0 +1,62 @@
+"""Labels as people type them, to classes."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from qtriage.schema.cells import MISSING, spell
+
+_NO_LABEL = [*(marker for marker in MISSING if marker != "None"), "_"]
+"""`None` is a common name for the harmless class."""
+
+
+def clean_labels(labels: pl.Series) -> tuple[pl.Series, list[str]]:
+    """Labels as text with null for none, each class under its commonest spelling, and notes.
+
+    >>> labels, notes = clean_labels(pl.Series(["DoS", " dos", "DoS", "?"]))
+    >>> labels.to_list(), notes
+    (['DoS', 'DoS', 'DoS', None], ["The labels ' dos' and 'DoS' are one class, 'DoS'."])
+    """
+    text = labels.cast(pl.String)
+    found = text.drop_nulls().alias("typed").value_counts()
+    spellings = (
+        found.with_columns(trimmed=pl.col("typed").str.strip_chars(), key=_key(found["typed"]))
+        .filter(~pl.col("trimmed").is_in(_NO_LABEL))
+        .with_columns(pl.sum("count").over("trimmed"))
+        .sort("count", "trimmed", descending=[True, False])
+        .with_columns(name=pl.first("trimmed").over("key"))
+    )
+    merged = spellings.group_by("name").agg(pl.col("typed").sort()).sort("name")
+    notes = [
+        f"The labels {' and '.join(map(repr, typed))} are one class, {name!r}."
+        for name, typed in merged.filter(pl.col("typed").list.len() > 1).iter_rows()
+    ]
+    cleaned = text.replace_strict(spellings["typed"], spellings["name"], default=None)
+    return cleaned.cast(pl.String), notes
+
+
+def align_labels(labels: pl.Series, classes: Sequence[str]) -> tuple[pl.Series, list[str]]:
+    """As `clean_labels`, with the spelling of `classes` wherever a label is one of them."""
+    known = pl.Series(classes, dtype=pl.String)
+    text = labels.cast(pl.String)
+    typed = text.unique().drop_nulls().sort()
+    by_key = dict(zip(_key(known), classes, strict=True))
+    respelt = {
+        label: by_key[key]
+        for label, key in zip(typed, _key(typed), strict=True)
+        if key in by_key and label not in classes
+    }
+    cleaned, notes = clean_labels(text.replace(respelt))
+    return cleaned, notes + [
+        f"The label {label!r} is the model's class {name!r}." for label, name in respelt.items()
+    ]
+
+
+def class_counts(labels: pl.Series) -> dict[str, int]:
+    """Rows by class, rarest first."""
+    counts = labels.drop_nulls().alias("class").value_counts()
+    return dict(counts.sort("count", "class").iter_rows())
+
+
+def _key(text: pl.Series) -> pl.Series:
+    return spell(text).str.to_lowercase().str.replace_all(r"\s+", " ")

@@ -1,0 +1,52 @@
+"""A column of times, as something that sorts."""
+
+import polars as pl
+
+from qtriage.errors import DataError
+from qtriage.schema.cells import MISSING, parse_numbers
+
+_YEAR_FIRST = r"^(\d{4})[:/.](\d\d?)[:/.](\d\d?)"
+_YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})"
+_FORMATS = (
+    "%Y-%m-%d %H:%M:%S%.f%#z",
+    "%Y-%m-%d %H:%M:%S%.f",
+    "%Y-%m-%d %I:%M:%S %p",
+    "%Y-%m-%d %H:%M",
+    "%Y-%m-%d %I:%M %p",
+    "%Y-%m-%d",
+)
+
+
+def parse_times(column: pl.Series) -> pl.Series:
+    """Numbers stay numbers, and dates become datetimes. Null where the time is missing.
+
+    >>> parse_times(pl.Series(["13/07/2017 8:55", "2017-07-01T10:00:00Z"])).arg_sort().to_list()
+    [1, 0]
+    """
+    if column.dtype.is_temporal():
+        return column
+    numbers, bad_cells = parse_numbers(column)
+    if not bad_cells:
+        return numbers.cast(pl.Float64).fill_nan(None)
+    text = column.cast(pl.String).str.strip_chars().replace(MISSING, None)
+    dashed = text.str.replace(_YEAR_FIRST, "$1-$2-$3").str.replace(r"(\d)T(\d)", "$1 $2")
+    day_first = _datetimes(dashed.str.replace(_YEAR_LAST, "$3-$2-$1"))
+    month_first = _datetimes(dashed.str.replace(_YEAR_LAST, "$3-$1-$2"))
+    best = max(day_first, month_first, key=pl.Series.count)
+    if best.count() < text.count():
+        unread = text.filter(best.is_null()).drop_nulls()[0]
+        raise DataError(f"The column {column.name!r} holds {unread!r}, which is not a time.")
+    same_order = day_first.rank("dense").equals(month_first.rank("dense"))
+    if day_first.count() == month_first.count() and not same_order:
+        raise DataError(
+            f"The dates in the column {column.name!r} could be day first or month first, and the "
+            "order of the rows depends on it. Write them year first."
+        )
+    return best
+
+
+def _datetimes(text: pl.Series) -> pl.Series:
+    readings = [
+        pl.first().str.to_datetime(form, time_zone="UTC", strict=False) for form in _FORMATS
+    ]
+    return text.to_frame().select(pl.coalesce(readings)).to_series()
