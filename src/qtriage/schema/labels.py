@@ -37,17 +37,18 @@ def clean_labels(labels: pl.Series) -> tuple[pl.Series, list[str]]:
 
 def align_labels(labels: pl.Series, classes: Sequence[str]) -> tuple[pl.Series, list[str]]:
     """As `clean_labels`, with the spelling of `classes` wherever a label is one of them."""
-    known = pl.Series(classes, dtype=pl.String)
     text = labels.cast(pl.String)
     typed = text.unique().drop_nulls().sort()
-    by_key = dict(zip(_key(known), classes, strict=True))
+    by_key = dict(zip(_key(pl.Series(classes)), classes, strict=True))
     respelt = {
         label: by_key[key]
         for label, key in zip(typed, _key(typed), strict=True)
         if key in by_key and label not in classes
     }
-    cleaned, notes = clean_labels(text.replace(respelt))
-    return cleaned, notes + [
+    text = text.replace(respelt)
+    trained = text.is_in(list(classes)).fill_null(False)
+    others, notes = clean_labels(text.set(trained, None))
+    return text.zip_with(trained, others), notes + [
         f"The label {label!r} is the model's class {name!r}." for label, name in respelt.items()
     ]
 

@@ -30,8 +30,8 @@ class SiblingGuard:
 
     def __init__(self, labels: pl.Series) -> None:
         self._labels = labels.alias("label")
-        first_of_class = pl.int_range(pl.len(), dtype=pl.UInt32).min().over("label")
-        self._peers = self._labels.to_frame().select(first_of_class).to_series()
+        rows = self._labels.to_frame().with_row_index("row")
+        self._peers = rows.select(pl.min("row").over("label")).to_series()
         self._first_peers = self._peers.head(_QUICK_LOOK)
         classes = labels.unique().drop_nulls().cast(pl.String)
         self._class_names = {name_key(name) for name in classes if re.search(r"[^\W\d]", name)}
