@@ -5,7 +5,7 @@ from typing import Literal
 
 import polars as pl
 
-Kind = Literal["number", "category", "calls"]
+Kind = Literal["number", "category", "calls", "sparse"]
 
 PROBLEM = "__problem__"
 """An optional text column: why a row could not be read. Null for a sound row."""

@@ -36,6 +36,8 @@ def is_destination_port(name: str) -> bool:
 
 def cast_column(cells: pl.Series, kind: Kind) -> Column:
     """Cast a column whose kind is known."""
+    if kind == "sparse":  # Only the estimators make these, from a SciPy matrix.
+        return Column(kind, cells)
     try:
         if kind == "number":
             return Column(kind, *parse_numbers(cells))
@@ -51,7 +53,7 @@ def infer_column(cells: pl.Series) -> Column:
     dtype = cells.dtype
     if dtype.is_nested():
         return cast_column(cells, "calls")
-    if dtype in (pl.Categorical, pl.Enum):
+    if isinstance(dtype, pl.Categorical | pl.Enum):
         return cast_column(cells, "category")
     numbers = cast_column(cells, "number")
     if numbers.bad_cells and not _are_stray(numbers.bad_cells, numbers.values):

@@ -1,0 +1,85 @@
+"""Call lists as sparse counts of calls and of pairs of calls or, for SINNER, as a row of ids."""
+
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from msgspec import Struct
+
+from qtriage.encoders.selection import most_informative
+from qtriage.encoders.sparse import Entries, look_up
+from qtriage.encoders.tokens import UNKNOWN, codes_in, positions
+from qtriage.encoders.traces import TraceForm, Traces
+from qtriage.errors import DataError
+
+CallEncoding = Literal["ngrams", "ids"]
+
+MAX_NGRAMS = 2048
+
+
+class CallEncoder(Struct, frozen=True):
+    column: str
+    names: list[str]
+    """Every call seen in training, sorted."""
+    form: TraceForm
+    ngrams: np.ndarray | None
+    """The codes of the n-grams that are inputs. None where calls are taken as ids."""
+
+    @classmethod
+    def fit(
+        cls, cells: pl.Series, labels: np.ndarray, encoding: CallEncoding, max_calls: int | None
+    ) -> "CallEncoder":
+        traces = Traces.of(cells)
+        seen = TraceForm.of(traces)
+        no_repeats = seen.no_repeats or encoding == "ids"
+        form = TraceForm(seen.each_once, no_repeats, min(seen.length, max_calls or seen.length))
+        ngrams = None
+        if encoding == "ngrams":
+            rows, codes, _ = _count_ngrams(form.reduce(traces))
+            ngrams = most_informative(codes, labels[rows], labels, MAX_NGRAMS)
+        return cls(cells.name, traces.names.to_list(), form, ngrams)
+
+    def traces(self, cells: pl.Series) -> Traces:
+        """The cells in the training traces' form, with the model's codes or UNKNOWN."""
+        traces, names = Traces.of(cells), pl.Series(self.names, dtype=pl.String)
+        if len(names) and len(traces.names) and _are_ids(traces.names) and not _are_ids(names):
+            raise DataError(
+                f"The column {self.column!r} holds call ids, but the model was trained on call "
+                "names. Give the names of the ids with --names."
+            )
+        traces = self.form.reduce(traces)
+        return traces._replace(names=names, calls=codes_in(names, traces.names)[traces.calls])
+
+    def counts(self, traces: Traces) -> Entries:
+        """log2(1 + count) of each n-gram, so that a loop does not drown the rest of a trace."""
+        assert self.ngrams is not None
+        rows, codes, counts = _count_ngrams(traces)
+        found, places = look_up(self.ngrams, codes)
+        return Entries(rows[found], places, np.log2(1 + counts[found]), len(self.ngrams))
+
+    def ids(self, traces: Traces) -> np.ndarray:
+        """One row for each position: ids from 1 by sorted name; 0 for padding and the unknown."""
+        ids = np.zeros((self.form.length, traces.height), np.float32)
+        ids[positions(traces.rows), traces.rows] = traces.calls + 1
+        return ids
+
+
+def _are_ids(names: pl.Series) -> bool:
+    return bool(names.str.contains(r"^\d+$").all())
+
+
+def _count_ngrams(traces: Traces) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The row, code and count of each n-gram of known calls.
+
+    With n names, the call ``b`` has the code ``b``, and the pair ``a b`` has ``(a + 1) * n + b``.
+    """
+    names, rows, calls = len(traces.names), traces.rows.astype(np.int64), traces.calls
+    codes = max(1, names * (names + 1))
+    if codes * traces.height >= 2**63:
+        raise DataError(f"{names:,} distinct calls are too many to count in pairs.")
+    known = calls != UNKNOWN
+    singles = rows * codes + calls
+    paired = known[:-1] & known[1:] & (rows[:-1] == rows[1:])
+    pairs = singles[1:] + (calls[:-1].astype(np.int64) + 1) * names
+    keys, counts = np.unique(np.concatenate([singles[known], pairs[paired]]), return_counts=True)
+    return keys // codes, keys % codes, counts

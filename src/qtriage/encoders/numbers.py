@@ -1,0 +1,96 @@
+"""Numeric columns: signed logarithm, standardisation, missing values, and quantile bins.
+
+Matrices here have one row for each column, which is how Polars lays them out.
+"""
+
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+
+from qtriage.qlearning.order import weighted_pass
+from qtriage.qlearning.states import Expansion
+
+Scaling = Literal["log", "standard", "none"]
+
+MAX_BINS = 1024
+"""Over all columns. A wide table gets fewer bins for each."""
+QUANTILE_ROWS = 8192
+
+
+class NumberEncoder(Struct, frozen=True):
+    log: bool
+    lowest: np.ndarray
+    highest: np.ndarray
+    """Values are clipped to the finite range seen in training, so an infinity is an extreme."""
+    mean: np.ndarray
+    scale: np.ndarray
+    flagged: np.ndarray
+    """The columns that had missing cells in training. Each gets an input that says so."""
+
+    @classmethod
+    def fit(cls, cells: np.ndarray, scaling: Scaling) -> tuple["NumberEncoder", np.ndarray]:
+        """The encoder, and `cells` encoded by it."""
+        values = _signed_log(cells) if scaling == "log" else cells.copy()
+        lowest, highest = values.min(axis=1), values.max(axis=1)
+        for column in np.flatnonzero(~np.isfinite(lowest) | ~np.isfinite(highest)):
+            finite = values[column, np.isfinite(values[column])]
+            lowest[column], highest[column] = (
+                (finite.min(), finite.max()) if len(finite) else (0, 0)
+            )
+        missing = np.isnan(values)
+        mean, scale = np.zeros_like(lowest), np.ones_like(lowest)
+        if scaling != "none":
+            mean, scale = _moments(values.clip(lowest[:, None], highest[:, None]), missing)
+            scale[lowest == highest] = 1
+        flagged = np.flatnonzero(missing.any(axis=1))
+        encoder = cls(scaling == "log", lowest, highest, mean, scale, flagged)
+        return encoder, encoder._standardised(values, missing)
+
+    def encode(self, cells: np.ndarray) -> np.ndarray:
+        values = _signed_log(cells) if self.log else cells.copy()
+        return self._standardised(values, np.isnan(values))
+
+    def _standardised(self, values: np.ndarray, missing: np.ndarray) -> np.ndarray:
+        values.clip(self.lowest[:, None], self.highest[:, None], out=values)
+        values *= self.scale[:, None]
+        values -= (self.mean * self.scale)[:, None]
+        np.copyto(values, 0, where=missing)
+        return np.concatenate([values, missing[self.flagged]]) if len(self.flagged) else values
+
+
+def _signed_log(cells: np.ndarray) -> np.ndarray:
+    values = np.abs(cells)
+    return np.asarray(np.copysign(np.log1p(values, out=values), cells, out=values))
+
+
+def _moments(values: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean, and one over its standard deviation. Overwrites `values`."""
+    present = np.maximum(values.shape[1] - np.count_nonzero(missing, axis=1), 1)
+    np.copyto(values, 0, where=missing)
+    mean = values.sum(axis=1, dtype=np.float64) / present
+    values -= mean.astype(np.float32)[:, None]
+    np.copyto(values, 0, where=missing)
+    deviation = np.sqrt(np.einsum("ij,ij->i", values, values, dtype=np.float64) / present)
+    return mean.astype(np.float32), (1 / np.maximum(deviation, 1e-30)).astype(np.float32)
+
+
+def quantile_bins(values: np.ndarray, weights: np.ndarray, bins: int) -> Expansion:
+    """Piecewise-linear bins: each is a centred ramp from one weighted quantile to the next.
+
+    They let a small network react sharply within a narrow range, as a tree does.
+    """
+    sample = np.sort(values[:, weighted_pass(weights, QUANTILE_ROWS)], axis=1)
+    graded = np.flatnonzero(np.count_nonzero(np.diff(sample, axis=1), axis=1) > 1)
+    bins = min(bins, MAX_BINS // max(len(graded), 1))
+    edges = sample[graded][:, np.linspace(0, QUANTILE_ROWS - 1, bins + 1).astype(int)]
+    widths = np.diff(edges, axis=1)
+    wide = widths > 1e-6
+    wide &= wide.sum(axis=1, keepdims=True) > 1  # A lone bin would repeat the column itself.
+    source = graded[np.nonzero(wide)[0]].astype(np.int32)
+    slope = 1 / widths[wide]
+    shift = -edges[:, :-1][wide] * slope
+    centre = (sample[source, ::8] * slope[:, None] + shift[:, None]).clip(0, 1).mean(axis=1)
+    return Expansion(
+        source, np.full_like(slope, np.nan), slope, shift - centre, -centre, 1 - centre
+    )

@@ -1,0 +1,161 @@
+"""A whole table of conformed features to the compact rows that the network reads."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from msgspec import Struct
+from msgspec.structs import replace
+
+from qtriage.encoders.calls import CallEncoder, CallEncoding
+from qtriage.encoders.categories import CategoryEncoder
+from qtriage.encoders.numbers import NumberEncoder, Scaling, quantile_bins
+from qtriage.encoders.selection import most_informative
+from qtriage.encoders.sparse import SparseEncoder, side_by_side
+from qtriage.encoders.tokens import UNKNOWN
+from qtriage.encoders.traces import Traces
+from qtriage.qlearning.states import Expansion, Rows
+from qtriage.readers.table import Kind
+
+MAX_NUMBERS = 2048
+"""Of more numeric columns than this, the most informative are kept."""
+SCREENED_CELLS = 50_000_000
+
+
+class Encoded(NamedTuple):
+    rows: Rows
+    unseen: np.ndarray
+    """Which rows have a category or a call that the model does not know."""
+    known_calls: np.ndarray | None
+    """The share of each row's calls that the model knows, in its best column; NaN for no calls."""
+
+
+class TableEncoder(Struct, frozen=True):
+    number_columns: list[str]
+    numbers: NumberEncoder
+    categories: list[CategoryEncoder]
+    calls: list[CallEncoder]
+    matrices: list[SparseEncoder]
+    expansion: Expansion | None = None
+
+    @classmethod
+    def fit(
+        cls,
+        features: pl.DataFrame,
+        kinds: Mapping[str, Kind],
+        labels: np.ndarray,
+        *,
+        scaling: Scaling = "log",
+        bins: int = 0,
+        calls: CallEncoding = "ngrams",
+        max_calls: int | None = None,
+    ) -> tuple["TableEncoder", Rows]:
+        """The encoder, and the features encoded by it."""
+
+        def columns(kind: Kind) -> list[str]:
+            return [name for name in kinds if kinds[name] == kind]
+
+        number_columns = _screened(features, columns("number"), labels)
+        lists = [
+            CallEncoder.fit(features[name], labels, calls, max_calls) for name in columns("calls")
+        ]
+        traces = [encoder.traces(features[encoder.column]) for encoder in lists]
+        cells = _number_cells(features, number_columns, lists, traces)
+        numbers, values = NumberEncoder.fit(cells, scaling)
+        encoder = cls(
+            number_columns,
+            numbers,
+            [CategoryEncoder.fit(features[name], labels) for name in columns("category")],
+            lists,
+            [SparseEncoder.fit(features[name], labels) for name in columns("sparse")],
+        )
+        encoder = replace(encoder, expansion=encoder._expansion(values, labels, bins))
+        return encoder, encoder._assembled(features, values, traces).rows
+
+    def encode(self, features: pl.DataFrame) -> Encoded:
+        traces = [encoder.traces(features[encoder.column]) for encoder in self.calls]
+        cells = _number_cells(features, self.number_columns, self.calls, traces)
+        return self._assembled(features, self.numbers.encode(cells), traces)
+
+    @property
+    def sparse_width(self) -> int:
+        """The number of sparse inputs, rounded up so that similar tables share a compilation."""
+        width = sum(len(calls.ngrams) for calls in self.calls if calls.ngrams is not None)
+        width += sum(len(matrix.kept) for matrix in self.matrices)
+        return width + -width % 256
+
+    def omissions(self, kinds: Mapping[str, Kind]) -> list[str]:
+        """What was left out of a table too wide for the network."""
+        notes = []
+        if (numbers := list(kinds.values()).count("number")) > len(self.number_columns):
+            kept = len(self.number_columns)
+            notes.append(f"Kept the {kept:,} most informative of {numbers:,} numeric columns.")
+        for matrix in self.matrices:
+            notes.append(f"Kept the {len(matrix.kept):,} most informative sparse columns.")
+        return notes
+
+    def _expansion(self, values: np.ndarray, labels: np.ndarray, bins: int) -> Expansion | None:
+        """The numbers themselves, their bins and the one-hot categories."""
+        # Rare classes get a larger say in where the bins lie than their rows alone would give.
+        ramps = quantile_bins(values, np.bincount(labels)[labels] ** -0.5, bins)
+        hot = [column.one_hot(len(values) + at) for at, column in enumerate(self.categories)]
+        if not hot and not len(ramps.source):
+            return None
+        parts = [Expansion.identity(len(values)), ramps, *hot]
+        # Inputs that are always 0 round up the width, so that similar tables share a compilation.
+        spare = np.zeros(-sum(len(part.source) for part in parts) % 64, np.float32)
+        parts.append(Expansion(spare.astype(np.int32), spare + np.nan, spare, spare, spare, spare))
+        return Expansion(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _assembled(
+        self, features: pl.DataFrame, values: np.ndarray, traces: list[Traces]
+    ) -> Encoded:
+        height = features.height
+        unseen, dense, blocks, shares = np.zeros(height, bool), [values], [], []
+        for category in self.categories:
+            codes, unknown = category.encode(features[category.column])
+            dense.append(codes[None].astype(np.float32))
+            unseen |= unknown
+        for calls, trace in zip(self.calls, traces, strict=True):
+            strangers = trace.where(trace.calls == UNKNOWN).lengths()
+            unseen |= strangers > 0
+            if calls.ngrams is not None:
+                blocks.append(calls.counts(trace))
+            if calls.names:
+                with np.errstate(invalid="ignore"):
+                    shares.append(1 - strangers / trace.lengths())
+        blocks += [matrix.encode(features[matrix.column]) for matrix in self.matrices]
+        if not sum(map(len, dense)) and not self.sparse_width:
+            dense.append(np.zeros((1, height), np.float32))  # A network needs at least one input.
+        rows = Rows(np.concatenate(dense).T, *side_by_side(blocks, height))
+        return Encoded(rows, unseen, np.fmax.reduce(shares) if shares else None)
+
+
+def _number_cells(
+    features: pl.DataFrame, names: list[str], calls: list[CallEncoder], traces: list[Traces]
+) -> np.ndarray:
+    """The numeric columns, then the calls that are taken as ids."""
+    cells = _matrix(features, names)
+    pairs = zip(calls, traces, strict=True)
+    ids = [encoder.ids(trace) for encoder, trace in pairs if encoder.ngrams is None]
+    return np.concatenate([cells, *ids]) if ids else cells
+
+
+def _matrix(features: pl.DataFrame, names: list[str]) -> np.ndarray:
+    """One row for each named column."""
+    if not names:
+        return np.zeros((0, features.height), np.float32)
+    return np.ascontiguousarray(features[names].to_numpy().T, np.float32)
+
+
+def _screened(features: pl.DataFrame, names: list[str], labels: np.ndarray) -> list[str]:
+    """Up to MAX_NUMBERS columns, judged by the classes of the rows that lie above their mean."""
+    if len(names) <= MAX_NUMBERS:
+        return names
+    labels = labels[: SCREENED_CELLS // len(names)]
+    cells = np.nan_to_num(_matrix(features.head(len(labels)), names))
+    above = cells > cells.mean(axis=1, dtype=np.float64, keepdims=True)
+    above ^= above.mean(axis=1, keepdims=True) > 0.5  # The smaller side is the telling one.
+    columns, rows = np.nonzero(above)
+    return [names[at] for at in most_informative(columns, labels[rows], labels, MAX_NUMBERS)]

@@ -1,0 +1,76 @@
+"""Call lists as flat arrays of codes, and the form that a model's traces have."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from msgspec import Struct
+
+from qtriage.encoders.tokens import factorise, flatten, positions
+
+TOLERATED_SHARE = 0.01
+"""Of the training traces, the share that may break a form without that form being lost."""
+
+
+class Traces(NamedTuple):
+    """Call ``i`` is ``names[calls[i]]``, made by the trace in row ``rows[i]``."""
+
+    names: pl.Series
+    calls: np.ndarray
+    rows: np.ndarray
+    height: int
+
+    @classmethod
+    def of(cls, lists: pl.Series) -> "Traces":
+        """Names match without regard to case or a ``module.`` prefix."""
+        items, rows = flatten(lists)
+        spellings, spelling = factorise(items.fill_null(""))
+        plain = spellings.str.to_lowercase().str.replace(r"^[\w.-]+[.!:]([^.!:#\d])", "$1")
+        names, name = factorise(plain)
+        return cls(names, name[spelling], rows, len(lists))
+
+    def where(self, kept: np.ndarray) -> "Traces":
+        return self._replace(calls=self.calls[kept], rows=self.rows[kept])
+
+    def lengths(self) -> np.ndarray:
+        return np.bincount(self.rows, minlength=self.height)
+
+    def repeats(self) -> np.ndarray:
+        """Which calls are the same as the one before."""
+        repeats = np.zeros(len(self.calls), bool)
+        repeats[1:] = (self.calls[1:] == self.calls[:-1]) & (self.rows[1:] == self.rows[:-1])
+        return repeats
+
+    def first_uses(self) -> np.ndarray:
+        """Which calls are their trace's first of that name."""
+        uses = pl.Series(self.rows.astype(np.int64) * len(self.names) + self.calls)
+        return uses.is_first_distinct().to_numpy()
+
+
+class TraceForm(Struct, frozen=True):
+    """What was done to the training traces, and so must be done to new ones."""
+
+    each_once: bool
+    no_repeats: bool
+    length: int
+
+    @classmethod
+    def of(cls, traces: Traces) -> "TraceForm":
+        lengths = traces.lengths()
+
+        def rare(faults: np.ndarray) -> bool:
+            faulty = np.count_nonzero(np.bincount(traces.rows[faults]))
+            return bool(faulty <= TOLERATED_SHARE * np.count_nonzero(lengths > 1))
+
+        no_repeats = rare(traces.repeats())
+        each_once = no_repeats and rare(~traces.first_uses())
+        return cls(each_once, no_repeats, int(lengths.max()))
+
+    def reduce(self, traces: Traces) -> Traces:
+        if self.each_once:
+            traces = traces.where(traces.first_uses())
+        elif self.no_repeats:
+            traces = traces.where(~traces.repeats())
+        if traces.lengths().max(initial=0) > self.length:
+            traces = traces.where(positions(traces.rows) < self.length)
+        return traces

@@ -1,0 +1,138 @@
+"""What every qtriage estimator does: take any table, fit a learner, and score with its model."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from qtriage.errors import DataError
+from qtriage.estimators.inputs import has_names, sparse_width, to_cells, to_labels, to_weights
+from qtriage.learners.examples import Learner
+from qtriage.learners.training import train_model
+from qtriage.models.file import write_model
+from qtriage.models.model import Model
+from qtriage.models.scores import Scores
+from qtriage.readers.table import Kind
+from qtriage.schema.columns import Schema
+from qtriage.schema.inference import survey
+
+
+class Classifier(ClassifierMixin, BaseEstimator, ABC):
+    """Subclasses store their settings, and say which learner those describe."""
+
+    kinds: Mapping[str, Kind] | None
+    keep: Sequence[str] | None
+    random_state: Any
+
+    @abstractmethod
+    def learner(self) -> Learner:
+        """The learner that these settings describe."""
+
+    @classmethod
+    @abstractmethod
+    def from_settings(cls, settings: Mapping[str, Any]) -> Self:
+        """The unfitted estimator whose learner describes itself by `settings`."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from a NumPy, SciPy sparse, pandas or Polars table, or a list of call lists.
+
+        Named columns that would give the label away are left out; see ``dropped_columns_``.
+        """
+        learner, cells = self.learner(), to_cells(X)
+        if not cells.height or not cells.width:
+            raise DataError(
+                f"X has {cells.height} sample(s) and {cells.width} feature(s) (shape=("
+                f"{cells.height}, {cells.width})) while a minimum of 1 is required."
+            )
+        labels, weights = to_labels(y, cells.height), to_weights(sample_weight, cells.height)
+        if sparse_width(cells.columns):
+            schema, features = Schema({cells.columns[0]: "sparse"}), cells
+        else:
+            schema, features, _ = survey(
+                cells, labels, kinds=self.kinds, keep=self.keep or (), guard=has_names(X)
+            )
+        model = train_model(learner, features, labels, schema, weights=weights)
+        return self._adopt(model, cells.columns)
+
+    def _adopt(self, model: Model, columns: list[str] | None = None) -> Self:
+        """Take `model` as the fitted state. `columns` are those that `fit` was given."""
+        columns = columns or list(model.schema.kinds)
+        self.model_ = model
+        self.classes_ = np.array(model.classes)
+        self.dropped_columns_ = model.schema.dropped
+        self.n_features_in_ = sparse_width(columns) or len(columns)
+        self._columns = columns
+        vars(self).pop("feature_names_in_", None)
+        if not sparse_width(columns) and columns != [f"x{at}" for at in range(len(columns))]:
+            self.feature_names_in_ = np.array(columns, object)
+        return self
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31))
+
+    def _cells(self, X: Any) -> pl.DataFrame:
+        """X under the model's column names: matched by name where both have names."""
+        check_is_fitted(self)
+        cells = to_cells(X, sparse=sparse_width(self._columns) is not None)
+        if has_names(X) and hasattr(self, "feature_names_in_"):
+            return cells
+        if (width := sparse_width(cells.columns) or cells.width) != self.n_features_in_:
+            raise DataError(
+                f"X has {width} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return cells.rename(dict(zip(cells.columns, self._columns, strict=True)))
+
+    def _scores(self, X: Any) -> Scores:
+        cells = self._cells(X)
+        return self.model_.score(cells)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class of highest expected reward: it may be a rare one that is not likeliest."""
+        scores = self._scores(X)
+        if doubtful := scores.review.count():
+            message = f"{doubtful:,} of the rows need review, and their class means little."
+            warnings.warn(f"{message} review(X) gives the reasons.", stacklevel=2)
+        return np.asarray(self.classes_[scores.values.argmax(axis=1)])
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Calibrated class probabilities, under the class mix of the training rows."""
+        return self._scores(X).probabilities
+
+    def q_values(self, X: Any) -> np.ndarray:
+        """The expected reward of each verdict, one column for each of ``classes_``."""
+        return self._scores(X).values
+
+    def q_margins(self, X: Any) -> np.ndarray:
+        """How far each row's best Q-value lies above its second best."""
+        ranked = np.sort(self.q_values(X), axis=1)
+        return np.asarray(ranked[:, -1] - ranked[:, -2])
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The Q-values or, with two classes, the second's minus the first's: the Q-score."""
+        values = self.q_values(X)
+        return values[:, 1] - values[:, 0] if values.shape[1] == 2 else values
+
+    def review(self, X: Any) -> np.ndarray:
+        """For each row, why it needs an analyst rather than a verdict, or None."""
+        return self._scores(X).review.to_numpy()
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write ``folder/model.safetensors``, which `qtriage.load` and the command read."""
+        check_is_fitted(self)
+        write_model(self.model_, folder)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        return tags

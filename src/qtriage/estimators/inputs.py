@@ -1,0 +1,79 @@
+"""What callers pass as X, y and sample_weight, checked the way scikit-learn's users expect."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+import scipy.sparse
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from qtriage.errors import DataError
+from qtriage.schema.frames import as_frame, as_series
+
+DENSE_WIDTH = 512
+"""A sparse matrix up to this wide is taken as the dense one; a wider one stays sparse."""
+
+_SPARSE_PREFIX = "sparse columns: "
+
+
+def has_names(X: Any) -> bool:
+    columns = X.collect_schema() if isinstance(X, pl.LazyFrame) else getattr(X, "columns", ())
+    return any(isinstance(name, str) for name in columns)
+
+
+def sparse_width(names: Sequence[str]) -> int | None:
+    """The width of the sparse matrix that a frame with these columns holds, if it holds one."""
+    if len(names) == 1 and names[0].startswith(_SPARSE_PREFIX):
+        return int(names[0].removeprefix(_SPARSE_PREFIX))
+    return None
+
+
+def to_cells(X: Any, sparse: bool | None = None) -> pl.DataFrame:
+    """X as a frame: with `sparse`, one column of (index, value) lists. None lets X decide."""
+    if sparse is None:
+        sparse = scipy.sparse.issparse(X) and X.shape[-1] > DENSE_WIDTH
+    if not sparse:
+        return as_frame(X.toarray() if scipy.sparse.issparse(X) else X)
+    checked = check_array(X, accept_sparse="csr", dtype=np.float32, ensure_all_finite=False)
+    matrix = scipy.sparse.csr_array(checked, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    entries = pl.DataFrame({"index": matrix.indices.astype(np.int64), "value": matrix.data})
+    bounds = pl.DataFrame({"start": matrix.indptr[:-1], "length": np.diff(matrix.indptr)})
+    rows = pl.lit(entries.to_struct().implode()).list.slice("start", "length")
+    return bounds.select(rows.alias(f"{_SPARSE_PREFIX}{matrix.shape[1]}"))
+
+
+def to_labels(y: Any, rows: int) -> pl.Series:
+    if y is None:
+        raise DataError("This classifier requires y to be passed, but the target y is None.")
+    if not isinstance(y, pl.Series):
+        y = y.to_numpy() if hasattr(y, "to_numpy") else y
+        y = as_series(column_or_1d(y, warn=True))
+    labels: pl.Series = y.cast(pl.String) if y.dtype in (pl.Categorical, pl.Enum) else y
+    if len(labels) != rows:
+        raise DataError(f"X has {rows:,} rows, but y has {len(labels):,} labels.")
+    if labels.dtype.is_numeric():
+        check_classification_targets(labels.unique().to_numpy().repeat(2))
+    elif labels.dtype not in (pl.String, pl.Boolean):
+        raise DataError(f"Unknown label type: {labels.dtype}. Give text, numbers or booleans.")
+    return labels
+
+
+def to_weights(sample_weight: Any, rows: int) -> np.ndarray | None:
+    if sample_weight is None:
+        return None
+    weights = check_array(
+        sample_weight,
+        ensure_2d=False,
+        dtype=np.float64,
+        ensure_non_negative=True,
+        input_name="sample_weight",
+    )
+    if weights.shape != (rows,):
+        raise DataError(f"X has {rows:,} rows, but sample_weight has the shape {weights.shape}.")
+    if not weights.any():
+        raise DataError("Sample weights must contain at least one non-zero number.")
+    return np.asarray(weights)

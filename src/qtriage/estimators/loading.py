@@ -1,0 +1,22 @@
+"""A saved model as a fitted estimator."""
+
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any
+
+from qtriage.estimators.base import Classifier
+from qtriage.estimators.dqn import DQNClassifier
+from qtriage.models.file import read_model
+
+_ESTIMATORS: dict[str, type[Classifier]] = {"dqn": DQNClassifier}
+
+
+def estimator_for(settings: Mapping[str, Any]) -> Classifier:
+    """The unfitted estimator that a model's settings describe."""
+    return _ESTIMATORS[settings["model"]].from_settings(settings)
+
+
+def load(path: str | PathLike[str]) -> Classifier:
+    """Open a model folder, or its ``model.safetensors``. Nothing in it is run or unpickled."""
+    model = read_model(path)
+    return estimator_for(model.settings)._adopt(model)

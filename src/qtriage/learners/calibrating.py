@@ -1,0 +1,76 @@
+"""Fitting a calibration, and choosing how far decisions lean towards the rare classes."""
+
+import numpy as np
+
+from qtriage.models.calibration import ABSENT, Calibration, softmax
+
+EXPONENTS = (0.5, 0.375, 0.25, 0.125, 0.0)
+_RESAMPLES = 100
+
+
+def fit_decoder(q_values: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The least-squares affine map from Q-values to class indicators."""
+    root = np.sqrt(weights)[:, None]
+    inputs = np.column_stack([q_values, np.ones(len(labels))])
+    outcomes = np.eye(q_values.shape[1])[labels]
+    return np.linalg.lstsq(inputs * root, outcomes * root, rcond=1e-6)[0]
+
+
+def fit_calibration(
+    outputs: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    counts: np.ndarray,
+    balance: float = 0.0,
+    decoder: np.ndarray | None = None,
+) -> Calibration:
+    """Fit softmax(scale * logits + prior * log(counts)) by Newton's method.
+
+    Training met each class ``counts ** -balance`` times as often as is natural, which ``prior =
+    balance`` undoes. A penalty holds both numbers near their theory where the rows are few.
+    """
+    log_counts = np.log(np.where(counts > 0, counts, 1))
+    absent = np.where(counts > 0, 0, ABSENT)
+    logits = Calibration(1.0, absent, decoder).logits(outputs)
+    terms = np.stack([logits, np.broadcast_to(log_counts, logits.shape)])
+    observed = terms[:, np.arange(len(labels)), labels] @ weights
+    theory, penalty = np.array([1.0, balance]), np.array([4.0, 50.0])
+    fitted = theory.copy()
+    for _ in range(30):
+        probabilities = softmax(np.tensordot(fitted, terms, 1) + absent)
+        expected = np.einsum("tij,ij->ti", terms, probabilities)
+        spread = (terms - expected[:, :, None]) * np.sqrt(probabilities * weights[:, None])
+        curvature = np.einsum("sij,tij->st", spread, spread) + np.diag(penalty)
+        slope = expected @ weights - observed + penalty * (fitted - theory)
+        step = np.linalg.solve(curvature, slope)
+        step /= max(1, 3 * np.abs(step).max() / fitted[0])  # Damped: the scale stays above 0.
+        fitted -= step
+        if np.abs(step).max() < 1e-3:
+            break
+    return Calibration(float(fitted[0]), fitted[1] * log_counts + absent, decoder)
+
+
+def choose_exponent(
+    probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray, counts: np.ndarray
+) -> float:
+    """The exponent of the power reward, by macro-F1 on validation rows.
+
+    Rare classes are the ones that new data shows in forms that training lacked. So the highest
+    exponent stands unless a lower one beats it by more than the noise of that comparison.
+    """
+    classes, rng = len(counts), np.random.default_rng(0)
+    shares = np.where(counts > 0, counts, np.inf)
+    decisions = [(probabilities * shares**-exponent).argmax(axis=1) for exponent in EXPONENTS]
+    # Rows with the same label and decisions are resampled as one group.
+    groups, group = np.unique(np.stack([labels, *decisions]), axis=1, return_inverse=True)
+    sizes = np.bincount(group)
+    draws = rng.gamma(sizes, np.bincount(group, weights) / sizes, (_RESAMPLES, len(sizes)))
+    true, *predicted = np.eye(classes)[groups]
+    scores = np.stack([_macro_f1(draws, true, decided) for decided in predicted])
+    shortfall = scores[scores.mean(axis=1).argmax()] - scores
+    return EXPONENTS[int(np.argmax(shortfall.mean(axis=1) <= shortfall.std(axis=1)))]
+
+
+def _macro_f1(draws: np.ndarray, true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    f1 = 2 * (draws @ (true * predicted)) / np.maximum(draws @ (true + predicted), 1e-12)
+    return np.asarray(f1.sum(axis=1) / max(1, true.any(axis=0).sum()))

@@ -1,0 +1,159 @@
+"""The DQN learner: encode, train, then calibrate on held-out rows."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from qtriage.encoders.table import TableEncoder
+from qtriage.errors import SettingsError
+from qtriage.learners.calibrating import EXPONENTS, choose_exponent, fit_calibration, fit_decoder
+from qtriage.learners.dqn_settings import DQNSettings, plain, resolve
+from qtriage.learners.examples import Examples, Fitted, Progress
+from qtriage.learners.sampling import MAX_VALIDATION_ROWS, held_out, within_budget
+from qtriage.models.dqn import DQNScorer, Network
+from qtriage.models.model import Label
+from qtriage.qlearning import rewards
+from qtriage.qlearning.network import mean_weights
+from qtriage.qlearning.stages import WHOLE, Parameters, Stage
+from qtriage.qlearning.states import Rows
+from qtriage.readers.table import Kind
+
+
+class Checkpoint(Struct, frozen=True):
+    """What one stage of training hands to the next."""
+
+    encoder: TableEncoder
+    parameters: Parameters
+
+
+class Staged(NamedTuple):
+    checkpoint: Checkpoint
+    fitted: Fitted | None
+    """None before the last stage."""
+
+
+class DQNLearner(Struct, frozen=True):
+    given: dict[str, Any]
+    preset: str | None = None
+    seed: int = 0
+
+    @classmethod
+    def configure(cls, preset: str | None = None, seed: int = 0, **settings: Any) -> "DQNLearner":
+        """Check the settings, of which None means the default. Raises SettingsError."""
+        if not 0 <= seed < 2**63:
+            raise SettingsError(f"The seed must be from 0 to 2**63 - 1, not {seed}.")
+        given = plain({name: value for name, value in settings.items() if value is not None})
+        resolve(given, preset)
+        return cls(given, preset, int(seed))
+
+    def describe(self) -> dict[str, Any]:
+        return {"model": "dqn", "preset": self.preset, "seed": self.seed, **self.given}
+
+    def check(self, kinds: Mapping[str, Kind], classes: list[Label]) -> None:
+        rewards.check_costs(self.given.get("costs", {}), [str(label) for label in classes])
+        if "calls" not in kinds.values():
+            for name in sorted({"calls", "max_calls"} & self.given.keys()):
+                raise SettingsError(f"{name} has no effect here: it needs a column of calls.")
+
+    def fit(self, examples: Examples, progress: Progress | None = None) -> Fitted:
+        fitted = self.fit_stage(examples, WHOLE, None, progress).fitted
+        assert fitted is not None
+        return fitted
+
+    def fit_stage(
+        self,
+        examples: Examples,
+        stage: Stage,
+        previous: Checkpoint | None,
+        progress: Progress | None = None,
+    ) -> Staged:
+        """Train for one stage's share of the steps. The first stage also fits the encoder."""
+        from qtriage.qlearning.engine import Problem, train  # JAX takes most of a second to import.
+
+        total = len(examples)
+        settings = resolve(self.given, self.preset, total, examples.kinds.values())
+        examples, keys = within_budget(examples, examples.keys(self.seed), settings.max_rows)
+        settings = resolve(self.given, self.preset, len(examples), examples.kinds.values())
+        encoder, rows = _encoded(examples, settings, previous)
+        validation = held_out(examples.labels, keys, settings.validation_fraction)
+        problem = Problem(
+            rows,
+            examples.labels,
+            _reward_table(settings, examples, EXPONENTS[0]),
+            np.where(validation, 0, examples.weights),
+            encoder.expansion,
+            encoder.sparse_width,
+        )
+        parameters = train(
+            problem,
+            replace(settings, steps=max(1, settings.steps // stage.total)),
+            self.seed,
+            stage=stage,
+            start=previous.parameters if previous else None,
+            progress=progress,
+        )
+        checkpoint = Checkpoint(encoder, parameters)
+        if stage.number + 1 < stage.total:
+            return Staged(checkpoint, None)
+        network = Network(encoder, settings.architecture, mean_weights(parameters.weights))
+        scorer, notes = _calibrated(network, settings, examples, rows, np.flatnonzero(validation))
+        if len(examples) < total:
+            notes.append(
+                f"Trained on {len(examples):,} of the {total:,} rows (max_rows): a weighted "
+                "sample of the largest classes, and every row of the others."
+            )
+        return Staged(checkpoint, Fitted(scorer, notes + encoder.omissions(examples.kinds)))
+
+
+def _encoded(
+    examples: Examples, settings: DQNSettings, previous: Checkpoint | None
+) -> tuple[TableEncoder, Rows]:
+    if previous:
+        return previous.encoder, previous.encoder.encode(examples.features).rows
+    return TableEncoder.fit(
+        examples.features,
+        examples.kinds,
+        examples.labels,
+        scaling=settings.scaling,
+        bins=settings.bins,
+        calls=settings.calls,
+        max_calls=settings.max_calls,
+    )
+
+
+def _reward_table(settings: DQNSettings, examples: Examples, exponent: float) -> np.ndarray:
+    """`exponent` serves a power reward whose settings give none."""
+    if settings.reward == "costs":
+        return rewards.from_costs(settings.costs or {}, [str(label) for label in examples.classes])
+    if settings.reward == "power":
+        given = settings.reward_exponent
+        return rewards.power(examples.counts(), exponent if given is None else given)
+    return rewards.OF_COUNTS[settings.reward](examples.counts())
+
+
+def _calibrated(
+    network: Network, settings: DQNSettings, examples: Examples, rows: Rows, validation: np.ndarray
+) -> Fitted:
+    counts = examples.counts()
+
+    def scored(chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        weights = examples.weights[chosen] / examples.weights.mean()
+        return network.outputs(rows, chosen), examples.labels[chosen], weights
+
+    if settings.loss != "cross_entropy":
+        sample = scored(np.arange(min(len(examples), MAX_VALIDATION_ROWS)))
+        held = scored(validation) if len(validation) else sample
+        calibration = fit_calibration(*held, counts, decoder=fit_decoder(*sample))
+        return Fitted(DQNScorer(network, calibration, None), [])
+
+    outputs, labels, weights = scored(validation)
+    calibration = fit_calibration(outputs, labels, weights, counts, settings.balance)
+    exponent, notes = EXPONENTS[0], []
+    if settings.reward == "power" and settings.reward_exponent is None and len(validation):
+        exponent = choose_exponent(calibration.probabilities(outputs), labels, weights, counts)
+        notes.append(f"Reward exponent {exponent:g}, chosen on {len(labels):,} validation rows.")
+    table = _reward_table(settings, examples, exponent)
+    return Fitted(DQNScorer(network, calibration, table), notes)

@@ -1,0 +1,124 @@
+"""The settings of a DQN: what the user gave, over a preset, over defaults that follow the data."""
+
+from collections.abc import Collection, Iterator, Mapping
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+
+from qtriage.encoders.calls import CallEncoding
+from qtriage.encoders.numbers import Scaling
+from qtriage.errors import SettingsError
+from qtriage.learners.presets import PRESETS
+from qtriage.qlearning.settings import Count, CountOrZero, NonNegative, Positive, Settings
+
+Cost = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
+
+
+class DQNSettings(Settings, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    reward: Literal["power", "binary", "eq7", "eq11", "eq11_mirrored", "costs"] = "power"
+    reward_exponent: NonNegative | None = None
+    """None: chosen on the validation rows for a categorical head, and otherwise 0.5."""
+    costs: dict[str, dict[str, Cost]] | None = None
+    passes: Positive | None = None
+    validation_fraction: Annotated[float, msgspec.Meta(ge=0, le=0.5)] = 0.1
+    max_rows: Count = 1_000_000
+    scaling: Scaling = "log"
+    bins: CountOrZero = 0
+    calls: CallEncoding = "ngrams"
+    max_calls: Count | None = None
+
+    def idle(self) -> Iterator[tuple[str, str]]:
+        yield from super().idle()
+        if self.reward != "power":
+            yield "reward_exponent", 'reward="power"'
+        if self.reward != "costs":
+            yield "costs", 'reward="costs"'
+        if self.passes is not None:
+            yield "steps", "passes left out"
+
+    def conflicts(self) -> Iterator[str]:
+        yield from super().conflicts()
+        if self.reward == "costs" and self.costs is None:
+            yield 'reward="costs" needs costs'
+
+
+NAMES = DQNSettings.__struct_fields__
+
+
+def resolve(
+    given: Mapping[str, Any], preset: str | None, rows: int = 1, kinds: Collection[str] = ()
+) -> DQNSettings:
+    """All settings for this many rows and these kinds of column. Raises SettingsError."""
+    if preset is not None and preset not in PRESETS:
+        raise SettingsError(f"Unknown preset {preset!r}. The presets are {', '.join(PRESETS)}.")
+    for name in given.keys() - set(NAMES):
+        nearest = get_close_matches(name, NAMES, n=1, cutoff=0)[0]
+        raise SettingsError(f"Unknown setting {name!r}. Did you mean {nearest!r}?")
+    asked = {**PRESETS.get(preset or "", {}), **given}
+    # What the user gives replaces a preset's other way of saying the same.
+    for name, other in (("steps", "passes"), ("epsilon_fraction", "epsilon_steps")):
+        if name in given and other not in given:
+            asked.pop(other, None)
+    if "costs" in given and "reward" not in given:
+        asked["reward"] = "costs"
+    try:
+        settings = msgspec.convert({**_defaults(asked, rows, kinds), **asked}, DQNSettings)
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).partition(" - at `$.")
+        raise SettingsError(f"The setting {place.rstrip('`')} is not valid: {problem}.") from None
+    for conflict in settings.conflicts():
+        raise SettingsError(f"{conflict}.")
+    for names, need in settings.idle():
+        for name in names.split():
+            # Off is never wrong, so that a search can try a switch both ways.
+            if given.get(name):
+                raise SettingsError(f"{name} has no effect here: it needs {need}.")
+    if settings.passes is None:
+        return settings
+    each_step = settings.batch_size if settings.feedback == "all" else 1
+    return msgspec.structs.replace(
+        settings, steps=max(1, round(settings.passes * rows / each_step))
+    )
+
+
+def _defaults(asked: Mapping[str, Any], rows: int, kinds: Collection[str]) -> dict[str, Any]:
+    """Chosen on validation rows of the benchmark's training files; see docs/learner.md."""
+    if asked.get("feedback") == "chosen":
+        return {"feedback": "chosen", "steps": int(np.clip(2 * rows, 5000, 200_000))}
+    scalar = asked.get("discount") or asked.get("dueling")
+    loss = asked.get("loss", "squared" if scalar else "cross_entropy")
+    small = rows < 16_384
+    sparse = "calls" in kinds or "sparse" in kinds
+    defaults = {
+        "feedback": "all",
+        "loss": loss,
+        "steps": round(100 * rows**0.25),
+        "batch_size": 128 if small else 256 if rows < 250_000 else 512,
+        "bins": int(np.clip(rows**0.5 / 3, 2, 24)),
+        "learning_rate": 3e-3 if sparse else 6e-3,
+        "schedule": "linear",
+        "adam_b2": 0.99,
+        "target_period": 25,
+    }
+    if loss == "cross_entropy":
+        defaults |= {
+            "balance": 0.5,
+            "weight_decay": 0.05,
+            "dropout": 0.3 if sparse else 0.1,
+            "input_dropout": 0.2 if sparse else 0.05,
+        }
+    return defaults
+
+
+def plain(value: Any) -> Any:
+    """A setting in JSON's types, as a search over NumPy values or labels as keys would not give."""
+    if isinstance(value, Mapping):
+        return {
+            str(key): plain(item)
+            for key, item in sorted(value.items(), key=lambda pair: str(pair[0]))
+        }
+    if isinstance(value, list | tuple | np.ndarray):
+        return [plain(item) for item in value]
+    return value.item() if isinstance(value, np.generic) else value

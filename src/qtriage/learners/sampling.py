@@ -1,0 +1,42 @@
+"""Which rows are trained on and which are held out: by their keys, never by their positions."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from qtriage.encoders.hashing import mix, unit_interval
+from qtriage.encoders.tokens import positions
+from qtriage.learners.examples import Examples
+
+MAX_VALIDATION_ROWS = 20_000
+LEAST_ROWS_TO_SPARE = 10
+"""A class with fewer rows than this gives none to validation."""
+
+
+def within_budget(examples: Examples, keys: np.ndarray, budget: int) -> tuple[Examples, np.ndarray]:
+    """The examples and their keys in the keys' order, cut to about `budget` rows.
+
+    Only the largest classes are cut, to a common size. Their rows gain the weight of the rest.
+    """
+    order = np.argsort(keys)
+    if len(examples) <= budget:
+        return examples.take(order), keys[order]
+    sizes = np.sort(np.bincount(examples.labels))
+    caps = (budget - (np.cumsum(sizes) - sizes)) // np.arange(len(sizes), 0, -1)
+    cap = max(1, caps[np.argmax(caps < sizes)])
+    labels = examples.labels[order]
+    counts = np.bincount(labels, examples.weights[order])
+    by_class = np.argsort(labels, kind="stable")
+    order = order[np.sort(by_class[positions(labels[by_class]) < cap])]
+    kept = examples.take(order)
+    gain = counts[kept.labels] / kept.counts()[kept.labels]
+    return replace(kept, weights=kept.weights * gain), keys[order]
+
+
+def held_out(labels: np.ndarray, keys: np.ndarray, fraction: float) -> np.ndarray:
+    """Which rows are for validation."""
+    fraction = min(fraction, MAX_VALIDATION_ROWS / len(labels))
+    drawn = unit_interval(mix(keys, 1)) < fraction
+    sizes = np.bincount(labels)
+    spared = (sizes >= LEAST_ROWS_TO_SPARE) & (np.bincount(labels, drawn) < sizes)
+    return np.asarray(drawn & spared[labels])

@@ -1,0 +1,60 @@
+"""From conformed rows and a learner to a model."""
+
+import numpy as np
+import polars as pl
+
+from qtriage.errors import DataError
+from qtriage.learners.examples import Examples, Learner, Progress
+from qtriage.models.model import Model
+from qtriage.models.source import Source
+from qtriage.schema.columns import Schema
+
+MAX_CLASSES = 1000
+_NO_SOURCE = Source()
+
+
+def train_model(
+    learner: Learner,
+    features: pl.DataFrame,
+    labels: pl.Series,
+    schema: Schema,
+    *,
+    ids: pl.Series | None = None,
+    weights: np.ndarray | None = None,
+    source: Source = _NO_SOURCE,
+    progress: Progress | None = None,
+) -> Model:
+    examples = to_examples(features, labels, schema, ids=ids, weights=weights)
+    learner.check(schema.kinds, examples.classes)
+    scorer, notes = learner.fit(examples, progress)
+    counts = np.bincount(examples.labels, minlength=len(examples.classes)).tolist()
+    return Model(examples.classes, counts, schema, learner.describe(), scorer, notes, source)
+
+
+def to_examples(
+    features: pl.DataFrame,
+    labels: pl.Series,
+    schema: Schema,
+    *,
+    ids: pl.Series | None = None,
+    weights: np.ndarray | None = None,
+) -> Examples:
+    """Number the classes, and leave out the rows that weigh nothing."""
+    if labels.has_nulls():
+        raise DataError(f"{labels.null_count():,} labels are missing. Leave those rows out.")
+    distinct = labels.unique().sort()
+    if len(distinct) > MAX_CLASSES:
+        raise DataError(
+            f"The labels have {len(distinct):,} distinct values, and the limit is {MAX_CLASSES:,} "
+            "classes. Is this the right column?"
+        )
+    codes = labels.replace_strict(distinct, np.arange(len(distinct), dtype=np.int32)).to_numpy()
+    weights = np.ones(len(codes)) if weights is None else np.asarray(weights, np.float64)
+    examples = Examples(features, schema.kinds, codes, distinct.to_list(), weights, ids)
+    if not weights.all():
+        examples = examples.take(np.flatnonzero(weights))
+    present = distinct.filter(examples.counts() > 0)
+    if len(present) < 2:
+        found = f"one class, {present[0]!r}" if len(present) else "no labelled rows"
+        raise DataError(f"Training needs two classes or more, but the data has {found}.")
+    return examples

@@ -1,0 +1,46 @@
+"""A trained Q-network with its encoder and calibration."""
+
+import numpy as np
+import polars as pl
+from msgspec import Struct
+
+from qtriage.encoders.table import TableEncoder
+from qtriage.models.calibration import Calibration
+from qtriage.models.scores import Scores, review_reasons
+from qtriage.qlearning.network import Architecture, forward
+from qtriage.qlearning.states import Rows, SparseShape, states
+
+CACHED_INPUTS = 2**17
+"""Inputs in one forward pass: few enough that a batch stays in the processor's cache."""
+
+
+class Network(Struct, frozen=True):
+    encoder: TableEncoder
+    architecture: Architecture
+    weights: dict[str, np.ndarray]
+
+    def outputs(self, rows: Rows, chosen: np.ndarray | None = None) -> np.ndarray:
+        """The outputs for the `chosen` row numbers, or for all rows."""
+        chosen = np.arange(len(rows.dense)) if chosen is None else chosen
+        sparse = SparseShape(self.encoder.sparse_width, int(np.diff(rows.starts).max(initial=0)))
+        size = max(64, CACHED_INPUTS // len(self.weights["hidden0.weight"]))
+        batches = (chosen[first : first + size] for first in range(0, len(chosen) or 1, size))
+        inputs = (states(rows, batch, self.encoder.expansion, sparse) for batch in batches)
+        return np.concatenate([forward(self.architecture, self.weights, batch) for batch in inputs])
+
+
+class DQNScorer(Struct, frozen=True, tag="dqn"):
+    network: Network
+    calibration: Calibration
+    rewards: np.ndarray | None
+    """For a categorical head, whose Q-values are ``probabilities @ rewards``; otherwise None."""
+
+    def score(self, features: pl.DataFrame) -> Scores:
+        """Score conformed features."""
+        rows, unseen, known_calls = self.network.encoder.encode(features)
+        outputs = self.network.outputs(rows)
+        probabilities = self.calibration.probabilities(outputs)
+        values = (
+            outputs.astype(np.float64) if self.rewards is None else probabilities @ self.rewards
+        )
+        return Scores(probabilities, values, unseen, review_reasons(known_calls, len(outputs)))

@@ -1,0 +1,105 @@
+"""The model file: arrays in safetensors, and the rest as JSON under one key of its metadata."""
+
+import hashlib
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from qtriage.errors import ModelError
+from qtriage.files import replacing
+from qtriage.models.model import Model
+
+MODEL_FILE = "model.safetensors"
+FORMAT_VERSION = 1
+_KEY = "qtriage"
+
+Saved = TypeVar("Saved")
+
+
+class _Version(msgspec.Struct):
+    format: int
+
+
+class _Envelope(_Version):
+    sha256: str
+    content: msgspec.Raw
+
+
+def to_bytes(value: object) -> bytes:
+    """A tree of Structs, containers and arrays. Equal trees give equal bytes."""
+    arrays: dict[str, np.ndarray] = {}
+
+    def name_of(array: object) -> str:
+        if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
+            raise ModelError(f"A {type(array).__name__} cannot be saved without pickle.")
+        name = str(len(arrays))
+        arrays[name] = np.asarray(array, order="C")
+        return name
+
+    content = msgspec.json.encode(value, enc_hook=name_of)
+    envelope = _Envelope(FORMAT_VERSION, _checksum(content, arrays), msgspec.Raw(content))
+    return safetensors.numpy.save(arrays, {_KEY: msgspec.json.encode(envelope).decode()})
+
+
+def from_bytes(data: bytes, kind: type[Saved], origin: object) -> Saved:
+    """What `to_bytes` was given. Errors name the file as `origin`."""
+    try:
+        arrays = safetensors.numpy.load(data)
+        header = msgspec.json.decode(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    except (safetensors.SafetensorError, msgspec.DecodeError, KeyError, TypeError) as error:
+        raise ModelError(f"{origin} is truncated, or is not a qtriage model ({error}).") from error
+    text = (header.get("__metadata__") or {}).get(_KEY)
+    if text is None:
+        raise ModelError(f"{origin} is a safetensors file, but not a qtriage model.")
+    try:
+        if (version := msgspec.json.decode(text, type=_Version).format) > FORMAT_VERSION:
+            raise ModelError(
+                f"{origin} has format {version}, from a newer qtriage: this one reads up to "
+                f"format {FORMAT_VERSION}. Upgrade qtriage."
+            )
+        envelope = msgspec.json.decode(text, type=_Envelope)
+        if envelope.sha256 != _checksum(bytes(envelope.content), arrays):
+            raise ModelError(f"{origin} is damaged: its checksum does not match.")
+
+        def array_named(_: type, name: Any) -> np.ndarray:
+            return arrays[name]
+
+        return msgspec.json.decode(envelope.content, type=kind, dec_hook=array_named)
+    except (msgspec.DecodeError, KeyError) as error:
+        raise ModelError(f"{origin} is damaged ({error}).") from error
+
+
+def _checksum(content: bytes, arrays: Mapping[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(content)
+    for name in sorted(arrays):
+        digest.update(f"{name}{arrays[name].dtype.str}{arrays[name].shape}".encode())
+        digest.update(arrays[name].tobytes())
+    return digest.hexdigest()
+
+
+def write_model(model: Model, folder: str | PathLike[str]) -> None:
+    """Write ``folder/model.safetensors``. Any failure leaves the old file as it was."""
+    data, folder = to_bytes(model), Path(folder)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with replacing(folder / MODEL_FILE) as file:
+            file.write(data)
+    except OSError as error:
+        raise ModelError(f"Cannot write a model to {folder}: {error.strerror}.") from error
+
+
+def read_model(path: str | PathLike[str]) -> Model:
+    """Read a model from its folder, or from the file itself."""
+    path = Path(path)
+    file = path / MODEL_FILE if path.is_dir() else path
+    try:
+        data = file.read_bytes()
+    except OSError as error:
+        raise ModelError(f"Cannot read a model from {file}: {error.strerror}.") from error
+    return from_bytes(data, Model, file)

@@ -1,0 +1,35 @@
+"""What every scorer returns."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+LEAST_KNOWN_CALLS = 0.5
+
+
+class Scores(NamedTuple):
+    probabilities: np.ndarray
+    """(rows, classes), under the class mix of the training rows."""
+    values: np.ndarray
+    """(rows, classes): the expected reward of each verdict. The largest is the decision."""
+    unseen: np.ndarray
+    """Which rows have a category or a call that the model does not know."""
+    review: pl.Series
+    """Why a row needs an analyst rather than a verdict; null for the others."""
+
+    @classmethod
+    def concatenate(cls, parts: list["Scores"]) -> "Scores":
+        probabilities, values, unseen, review = zip(*parts, strict=True)
+        arrays = (np.concatenate(array) for array in (probabilities, values, unseen))
+        return cls._make((*arrays, pl.concat(review)))
+
+
+def review_reasons(known_calls: np.ndarray | None, height: int) -> pl.Series:
+    """A trace that the model cannot read must not be given a family."""
+    reasons = pl.Series(
+        "review", [None, "no calls", "under half of its calls are known to the model"]
+    )
+    if known_calls is None:
+        return reasons.clear(height)
+    return reasons.gather(np.isnan(known_calls) + 2 * (known_calls < LEAST_KNOWN_CALLS))

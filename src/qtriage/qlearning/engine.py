@@ -1,0 +1,201 @@
+"""Arrays in, weights out: sets up the compiled loop and runs it in blocks."""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from qtriage.errors import SettingsError
+from qtriage.qlearning import replay, sum_tree
+from qtriage.qlearning.loop import (
+    CACHE_BATCH,
+    OPTIMISER,
+    Agent,
+    Environment,
+    Rates,
+    Structure,
+    Target,
+    run_rounds,
+)
+from qtriage.qlearning.network import initial_weights
+from qtriage.qlearning.order import row_order
+from qtriage.qlearning.rewards import episode_ends
+from qtriage.qlearning.settings import Settings
+from qtriage.qlearning.stages import WHOLE, Parameters, Stage
+from qtriage.qlearning.states import Expansion, Rows, SparseShape
+
+BLOCK_SECONDS = 0.25
+"""Python regains control about this often, to show progress and to hear Ctrl-C."""
+
+
+class Problem(NamedTuple):
+    rows: Rows
+    labels: np.ndarray
+    rewards: np.ndarray
+    """``rewards[label, action]``."""
+    weights: np.ndarray
+    """How often each row is met, relative to the others."""
+    expansion: Expansion | None = None
+    sparse_width: int = 0
+
+
+def train(
+    problem: Problem,
+    settings: Settings,
+    seed: int,
+    *,
+    stage: Stage = WHOLE,
+    start: Parameters | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Parameters:
+    """Train for ``settings.steps`` steps, from fresh weights or from `start`."""
+    rng = np.random.default_rng([seed, stage.number])
+    structure = _structure(problem, settings)
+    environment = _environment(problem, settings, rng)
+    rates = _rates(settings, stage, _buffer_size(problem, settings))
+    agent = _agent(problem, settings, len(environment.order), rng, start)
+    target = _target(structure, environment, agent)
+    rates, environment, agent, target = jax.device_put((rates, environment, agent, target))
+
+    rounds = -(-settings.steps // structure.train_freq)
+    done, block = 0, 1
+    while done < rounds:
+        stop, began = min(done + block, rounds), time.perf_counter()
+        agent, target = jax.block_until_ready(
+            run_rounds(structure, rates, environment, agent, target, done, stop)
+        )
+        block = max(1, int(block * min(16, BLOCK_SECONDS / (time.perf_counter() - began))))
+        done = stop
+        if progress:
+            progress(done * settings.steps // rounds, settings.steps)
+
+    weights, optimiser = jax.tree.map(np.array, (agent.weights, agent.optimiser))
+    if not all(np.isfinite(value).all() for value in weights.values()):
+        raise SettingsError("Training diverged. Lower learning_rate, or set max_grad_norm.")
+    return Parameters(weights, jax.tree.leaves(optimiser))
+
+
+def _structure(problem: Problem, settings: Settings) -> Structure:
+    chosen = settings.feedback == "chosen"
+    longest = int(np.diff(problem.rows.starts).max())
+    # Caching costs one forward pass over the rows for each copy, in place of one for each batch.
+    updates = settings.target_period * settings.gradient_steps / settings.train_freq
+    cache = settings.exploration != "noisy" and len(problem.labels) < updates * settings.batch_size
+    return Structure(
+        architecture=settings.architecture,
+        sparse=SparseShape(problem.sparse_width, _padded_size(longest, 64)),
+        chosen=chosen,
+        loss=settings.loss,
+        bootstrap=settings.discount > 0,
+        double=settings.double,
+        cache_target=cache and settings.discount > 0,
+        replay=settings.replay,
+        batch_size=settings.batch_size,
+        train_freq=settings.train_freq if chosen else 1,
+        clip=settings.max_grad_norm is not None,
+        dropout=(settings.input_dropout > 0, settings.dropout > 0),
+    )
+
+
+def _buffer_size(problem: Problem, settings: Settings) -> int:
+    """With feedback from all actions, the buffer is full from the start."""
+    if settings.feedback == "chosen":
+        return max(min(settings.buffer_size, settings.steps), settings.train_freq)
+    if settings.replay == "uniform":
+        return settings.steps * settings.batch_size
+    return len(problem.labels)
+
+
+def _environment(problem: Problem, settings: Settings, rng: np.random.Generator) -> Environment:
+    chosen = settings.feedback == "chosen"
+    steps = settings.steps + settings.train_freq if chosen else _buffer_size(problem, settings)
+    counts = np.bincount(problem.labels, problem.weights, len(problem.rewards))
+    weights = problem.weights * counts[problem.labels] ** -settings.balance
+    dense, starts, indices, values = problem.rows
+    return Environment(
+        rows=Rows(
+            _padded(dense, CACHE_BATCH),
+            np.pad(starts, (0, _padded_size(len(dense), CACHE_BATCH) - len(dense)), mode="edge"),
+            _padded(indices, 1024),
+            _padded(values, 1024),
+        ),
+        expansion=problem.expansion,
+        labels=_padded(problem.labels.astype(np.int32), CACHE_BATCH),
+        n_rows=np.int32(len(dense)),
+        order=_padded(row_order(weights, steps + 1, rng), 2**17),
+        rewards=problem.rewards.astype(np.float32),
+        ends=episode_ends(counts, settings.episode_end),
+        key=rng.integers(2**32, dtype=np.uint32),
+    )
+
+
+def _rates(settings: Settings, stage: Stage, buffer_size: int) -> Rates:
+    total = settings.steps * stage.total
+    noisy = settings.exploration == "noisy"
+    fraction = settings.epsilon_steps / total if settings.epsilon_steps else None
+    special = {
+        "decay": settings.schedule == "linear",
+        "max_grad_norm": settings.max_grad_norm or 0.0,
+        "epsilon_final": 0.0 if noisy else settings.epsilon_final,
+        "epsilon_fraction": 0.0 if noisy else fraction or settings.epsilon_fraction,
+        "progress_start": stage.number / stage.total,
+        "progress_per_step": 1 / total,
+        "buffer_size": buffer_size,
+    }
+    whole = {"target_period", "learning_starts", "buffer_size", "gradient_steps"}
+    return Rates._make(
+        (np.int32 if name in whole else np.float32)(
+            special[name] if name in special else getattr(settings, name)
+        )
+        for name in Rates._fields
+    )
+
+
+def _agent(
+    problem: Problem,
+    settings: Settings,
+    steps: int,
+    rng: np.random.Generator,
+    start: Parameters | None,
+) -> Agent:
+    if start is None:
+        expansion = problem.expansion
+        dense = problem.rows.dense.shape[1] if expansion is None else len(expansion.source)
+        sizes = (dense + problem.sparse_width, len(problem.rewards))
+        noisy = settings.exploration == "noisy"
+        weights = initial_weights(settings.architecture, *sizes, noisy, rng)
+    else:
+        weights = {name: value.copy() for name, value in start.weights.items()}
+    # Adam starts from zeros. Made in NumPy, they spare JAX a compilation for each shape.
+    shapes, layout = jax.tree.flatten(jax.eval_shape(OPTIMISER().init, weights))
+    moments = start.optimiser if start else [np.zeros(leaf.shape, leaf.dtype) for leaf in shapes]
+
+    chosen, size = settings.feedback == "chosen", _buffer_size(problem, settings)
+    priorities = None
+    if settings.replay != "uniform":
+        filled, by_rank = 0 if chosen else size, settings.replay == "rank"
+        priorities = replay.initial_priorities(sum_tree.capacity(size), filled, by_rank)
+    actions = np.zeros(steps, np.int32) if chosen else None
+    return Agent(weights, layout.unflatten(map(np.copy, moments)), actions, priorities)
+
+
+def _target(structure: Structure, environment: Environment, agent: Agent) -> Target:
+    """Room for the target network, which the first round fills."""
+    if not structure.bootstrap:
+        return None
+    if structure.cache_target:
+        return np.zeros((len(environment.labels), len(environment.rewards)), np.float32)
+    return {name: np.zeros_like(value) for name, value in agent.weights.items()}
+
+
+def _padded_size(size: int, least: int) -> int:
+    """The next power of two, so that folds, shards and trials share a compilation."""
+    return max(least, 1 << (size - 1).bit_length())
+
+
+def _padded(array: np.ndarray, least: int) -> np.ndarray:
+    padded = np.zeros((_padded_size(len(array), least), *array.shape[1:]), array.dtype)
+    padded[: len(array)] = array
+    return padded
