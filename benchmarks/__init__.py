@@ -1,0 +1,1 @@
+"""qtriage beside its peers, in one run. `python -m benchmarks --help` says how."""
