@@ -1,1 +1,32 @@
 """The command: parse, call, print."""
+
+import sys
+
+from qtriage.errors import QtriageError
+
+_INTERRUPTED = 130
+
+
+def main() -> None:
+    """Run the command. Whatever the user can fix ends in one message and no traceback."""
+    try:
+        # Imported here, so that Ctrl-C is clean while the libraries load.
+        from qtriage.cli.app import app
+
+        app(prog_name="qtriage")
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+    except QtriageError as error:
+        _fail(str(error), error.exit_code)
+    except OSError as error:
+        place = error.filename2 or error.filename
+        _fail(f"{place}: {error.strerror}" if place else str(error), 1)
+    except MemoryError:
+        _fail("Out of memory.", 1)
+
+
+def _fail(message: str, exit_code: int) -> None:
+    from qtriage.cli.terminal import tell
+
+    tell(f"Error: {message}")
+    sys.exit(exit_code)

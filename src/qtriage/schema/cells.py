@@ -21,15 +21,19 @@ _PLAIN_NUMBER = r"^[+-]?\d{1,15}(\.\d*)?$"
 
 def parse_numbers(column: pl.Series) -> tuple[pl.Series, int]:
     """The column as numbers, and how many of its cells were neither a number nor missing."""
-    if column.dtype.is_numeric() and not column.dtype.is_decimal():
+    dtype = type(column.dtype)
+    if dtype is not pl.Decimal and dtype.is_numeric():
         return column, 0
-    if column.dtype == pl.Duration:
+    if dtype is pl.Duration:
         return column.dt.total_microseconds() / 1e6, 0
-    if column.dtype in (pl.Datetime, pl.Date):
+    if dtype is pl.Datetime or dtype is pl.Date:
         return column.dt.epoch("us") / 1e6, 0
-    if column.dtype == pl.Boolean:
+    if dtype is pl.Boolean:
         return column.cast(pl.UInt8), 0
-    text = column.cast(pl.String)
+    return _parse_text(column if dtype is pl.String else column.cast(pl.String))
+
+
+def _parse_text(text: pl.Series) -> tuple[pl.Series, int]:
     numbers = text.cast(pl.Float64, strict=False)
     if numbers.null_count() == text.null_count():
         return numbers, 0

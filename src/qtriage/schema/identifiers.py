@@ -64,7 +64,7 @@ def identifier_reason(column: Column, dtype: pl.DataType) -> str | None:
     for reason, pattern in _BY_NAME.items():
         if pattern.search(words):
             return reason
-    if dtype in (pl.Datetime, pl.Date, pl.Time):
+    if isinstance(dtype, pl.Datetime | pl.Date | pl.Time):
         return TIMESTAMP
     if not values.count():
         return EMPTY

@@ -92,4 +92,4 @@ def survey(
 def _holds_records(dtype: pl.DataType) -> bool:
     if isinstance(dtype, pl.List | pl.Array):
         return dtype.inner.is_nested()
-    return dtype in (pl.Struct, pl.Object)
+    return isinstance(dtype, pl.Struct | pl.Object)

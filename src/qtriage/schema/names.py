@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 
 from qtriage.errors import DataError
 
@@ -20,6 +21,7 @@ def name_key(name: str) -> str:
     return "".join(name.casefold().replace("_", " ").split())
 
 
+@lru_cache(maxsize=64)
 def name_words(name: str) -> str:
     """The words of a name, in lower case.
 

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import polars as pl
 
 from qtriage.schema.kinds import Column, is_destination_port
@@ -18,7 +19,6 @@ _MAYBE_LABEL = re.compile(
 _MEASURED = re.compile(r"\b(proto|protocol|service|flags?|state|port|ttl|bytes|packets|pkts)\b")
 _AGREEMENT = 0.95
 _FEWEST_ROWS, _SMALLEST_SHARE = 20, 0.1
-_QUICK_LOOK = 512
 
 
 class SiblingGuard:
@@ -31,8 +31,9 @@ class SiblingGuard:
     def __init__(self, labels: pl.Series) -> None:
         self._labels = labels.alias("label")
         rows = self._labels.to_frame().with_row_index("row")
-        self._peers = rows.select(pl.min("row").over("label")).to_series()
-        self._first_peers = self._peers.head(_QUICK_LOOK)
+        self._peers = (
+            rows.select(pl.min("row").over("label")).to_series().to_numpy().astype(np.intp)
+        )
         classes = labels.unique().drop_nulls().cast(pl.String)
         self._class_names = {name_key(name) for name in classes if re.search(r"[^\W\d]", name)}
 
@@ -66,14 +67,15 @@ class SiblingGuard:
         return repeats and predictive_power(values, self._labels) >= _AGREEMENT
 
     def _follows_from_class(self, values: pl.Series) -> bool:
-        # The first rows can only acquit a column that all the rows would acquit too.
-        if not values.gather(self._first_peers).equals(values.head(_QUICK_LOOK)):
-            return False
-        if not values.gather(self._peers).equals(values):
+        if values.dtype == pl.Float32:
+            keys = values.to_numpy().view(np.uint32)  # As bits, missing cells equal each other.
+        else:
+            keys = values.fill_null("").cast(pl.Categorical).to_physical().to_numpy()
+        if not np.array_equal(keys, keys[self._peers]):
             return False
         # A flag that marks one small family is what an honest signature looks like.
-        others = len(values) - values.unique_counts().to_numpy().max(initial=0)
-        return bool(others >= max(_FEWEST_ROWS, _SMALLEST_SHARE * len(values)))
+        others = len(keys) - np.unique_counts(keys).counts.max(initial=0)
+        return bool(others >= max(_FEWEST_ROWS, _SMALLEST_SHARE * len(keys)))
 
 
 def predictive_power(given: pl.Series, guessed: pl.Series) -> float:

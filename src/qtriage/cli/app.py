@@ -1,0 +1,54 @@
+"""The list of commands. Each imports its workflow when it runs, to keep start-up quick."""
+
+import io
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from qtriage import __version__
+from qtriage.cli.demo import demo
+from qtriage.cli.evaluate import evaluate
+from qtriage.cli.groups import expand_groups
+from qtriage.cli.inspect import inspect
+from qtriage.cli.predict import predict
+from qtriage.cli.train import train
+from qtriage.cli.validate import validate
+
+COMMANDS: list[Callable[..., None]] = [
+    demo,
+    train,
+    predict,
+    evaluate,
+    validate,
+    inspect,
+]
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in COMMANDS:
+    app.command()(expand_groups(command))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"qtriage {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def qtriage(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Train threat classifiers that catch the rare classes. Start with `qtriage demo`."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A class name that the terminal's code page lacks must not end the command.
+        sys.stdout.reconfigure(errors="backslashreplace")

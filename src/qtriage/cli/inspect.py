@@ -1,0 +1,66 @@
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from qtriage.cli.options import ColumnOptions, JsonOption, ReadingOptions
+from qtriage.cli.tables import column_notes, show_classes, show_columns
+from qtriage.cli.terminal import progress_bar, show, show_json, show_table, tell_notes
+from qtriage.workflows.wording import counted
+
+if TYPE_CHECKING:
+    from qtriage.workflows.inspect import DataReport, ModelReport
+
+_MOST_COLUMNS_LISTED = 200
+
+
+def inspect(
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="MODEL|DATA", help="A model folder, or data.")
+    ],
+    reading: ReadingOptions,
+    choice: ColumnOptions,
+    as_json: JsonOption = False,
+) -> None:
+    """Describe a model, or data as `train` would see it.
+
+    For data: format, rows, classes, column kinds, bad cells, duplicates and suspected leaks.
+
+    Example: `qtriage inspect flows.csv --target attack`
+    """
+    from qtriage.models.file import read_model
+    from qtriage.workflows.inspect import inspect_data, inspect_model, is_model
+
+    if len(paths) == 1 and is_model(paths[0]):
+        (show_json if as_json else _show_model)(inspect_model(read_model(paths[0])))
+        return
+    with progress_bar("Reading"):
+        report = inspect_data(paths, reading, choice)
+    (show_json if as_json else _show_data)(report)
+    tell_notes(report.notes)
+
+
+def _show_data(report: "DataReport") -> None:
+    labels = f"labels in {report.target!r}" if report.target else "no label column (see --target)"
+    show(f"Format {report.format}, {counted(report.rows, 'row')}, {labels}")
+    if report.classes:
+        show_classes(report.classes)
+    show_columns(report.columns, every=len(report.columns.kinds) <= _MOST_COLUMNS_LISTED)
+    show()
+    show(f"Duplicates: {counted(report.duplicates, 'row')} with the features of an earlier one.")
+    if report.conflicts:
+        show(f"Conflicts: {report.conflicts:,} rows whose features also occur under another label.")
+    for line in column_notes(report.columns):
+        show(line)
+
+
+def _show_model(report: "ModelReport") -> None:
+    source = report.source
+    origin = f" of {source.target!r}, trained on {source.format} data" if source.format else ""
+    show(f"A model with {len(report.classes)} classes{origin}")
+    show_classes(report.classes)
+    show_columns(report.columns, every=len(report.columns.kinds) <= _MOST_COLUMNS_LISTED)
+    settings = [(name, json.dumps(value)) for name, value in report.settings.items()]
+    show_table(["Setting", "Value"], settings, prose=True)
+    tell_notes(report.notes)

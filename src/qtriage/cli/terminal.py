@@ -1,0 +1,75 @@
+"""Results to standard output; notes and progress to standard error."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Literal
+
+import msgspec
+
+from qtriage.workflows.inert import inert
+
+_UNLIMITED_WIDTH = 100_000
+
+
+def show(line: str = "") -> None:
+    print(inert(line), flush=True)
+
+
+def tell(line: str) -> None:
+    print(inert(line), file=sys.stderr)
+
+
+def tell_notes(notes: Iterable[str]) -> None:
+    for note in dict.fromkeys(notes):
+        tell(f"Note: {note}")
+
+
+def show_json(*parts: object) -> None:
+    """Print one object that has the fields of all the parts."""
+    fields = {name: value for part in parts for name, value in msgspec.to_builtins(part).items()}
+    print(json.dumps(fields, indent=2), flush=True)
+
+
+def show_table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], prose: bool = False
+) -> None:
+    """Print figures under a header, whole at any width. A table of prose wraps to the terminal."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index, title in enumerate(header):
+        justify: Literal["left", "right"] = "left" if prose or index == 0 else "right"
+        table.add_column(Text(inert(title)), justify=justify, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(inert(cell)) for cell in row))
+    show()
+    Console(width=None if prose else _UNLIMITED_WIDTH).print(table)
+
+
+@contextmanager
+def progress_bar(description: str) -> Iterator[Callable[..., None]]:
+    """Yield a function of the work done and, if it is known, the work in all."""
+    if not sys.stderr.isatty():
+        yield lambda done, total=None: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    with progress.Progress(
+        progress.TextColumn(description),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(text_format_no_percentage="{task.fields[count]}"),
+        progress.TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task(description, total=None, count="")
+        yield lambda done, total=None: bar.update(
+            task, completed=done, total=total, count=f"{done:,} rows"
+        )

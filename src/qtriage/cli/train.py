@@ -1,0 +1,42 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from qtriage.cli.options import ColumnOptions, DataArgument, ReadingOptions, RecipeOptions
+from qtriage.cli.tables import column_notes, show_classes, show_columns
+from qtriage.cli.terminal import progress_bar, show, tell_notes
+from qtriage.workflows.labelled import read_training_rows
+
+
+def train(
+    data: DataArgument,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="MODEL", help="The folder to save it in.")
+    ],
+    reading: ReadingOptions,
+    choice: ColumnOptions,
+    recipe: RecipeOptions,
+) -> None:
+    """Train a model on labelled data.
+
+    Ids, addresses, times and other labels are left out, each with its reason.
+
+    Example: `qtriage train flows.csv --target attack -o model`
+    """
+    from qtriage.qlearning.compilations import cache_compilations
+    from qtriage.workflows.train import check_folder, train
+
+    learner = recipe.learner()
+    check_folder(output)
+    with progress_bar("Reading"):
+        rows = read_training_rows(data, reading, choice)
+    with progress_bar("Training") as progress:
+        cache_compilations()
+        report = train(rows, learner, output, progress)
+    show(f"Trained on {report.rows:,} rows ({report.format}) to predict {report.target!r}.")
+    show_classes(report.classes)
+    show_columns(report.columns)
+    show()
+    tell_notes([*report.notes, *column_notes(report.columns)])
+    show(f"Saved the model in {output}")

@@ -1,0 +1,95 @@
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+
+from qtriage.cli.options import (
+    ColumnOptions,
+    DataArgument,
+    JsonOption,
+    ReadingOptions,
+    RecipeOptions,
+    option,
+)
+from qtriage.cli.tables import column_notes, figure, show_columns, show_metrics
+from qtriage.cli.terminal import progress_bar, show, show_json, show_table, tell_notes
+from qtriage.workflows.labelled import read_training_rows
+from qtriage.workflows.wording import counted
+
+if TYPE_CHECKING:
+    from qtriage.workflows.validate import FoldReport, Validation
+
+_SPLIT = "Splitting"
+
+
+def validate(
+    data: DataArgument,
+    reading: ReadingOptions,
+    choice: ColumnOptions,
+    recipe: RecipeOptions,
+    split: Annotated[
+        str, option(_SPLIT, "HOW", "stratified, duplicates, group:COLUMN or time:COLUMN.")
+    ] = "stratified",
+    folds: Annotated[
+        int | None, option(_SPLIT, "N", "Cross-validate, in place of holding out a fifth.")
+    ] = None,
+    within_class: Annotated[
+        bool, option(_SPLIT, None, "Cut each class at its own time.", "--within-class")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Estimate how well `train` would do, by splitting labelled data.
+
+    It reports confidence intervals, the share of test rows that repeat a training row, and the
+    score on the others alone. No model is saved.
+
+    Example: `qtriage validate flows.csv --split time:ts --folds 3`
+    """
+    from qtriage.qlearning.compilations import cache_compilations
+    from qtriage.workflows.validate import Split, validate
+
+    learner, how = recipe.learner(), Split(split, folds, within_class, recipe.seed)
+    with progress_bar("Reading"):
+        rows = read_training_rows(data, reading, choice)
+    with progress_bar("Validating") as progress:
+        cache_compilations()
+        result = validate(rows, learner, how, progress)
+    if as_json:
+        rest = msgspec.structs.asdict(result)
+        show_json(rest.pop("metrics"), rest)
+    else:
+        show_validation(result)
+    tell_notes([*result.notes, *column_notes(result.columns)])
+
+
+def show_validation(result: "Validation") -> None:
+    folds = result.folds
+    show(f"Split: {result.split}, " + (f"{len(folds)} folds" if folds[1:] else "one holdout"))
+    show_columns(result.columns)
+    for number, fold in enumerate(folds, 1):
+        if fold.cuts:
+            _show_cut(f"Fold {number}" if folds[1:] else "Class", fold)
+    show()
+    show_metrics(result.metrics, result.intervals)
+    show()
+    if folds[1:]:
+        show(f"Macro F1 by fold: {', '.join(figure(fold.macro_f1) for fold in folds)}")
+    show(f"{result.duplicate_share:.1%} of test rows have an identical training row.")
+    if result.unseen and result.duplicate_share:
+        unseen = result.unseen
+        show(
+            f"On the {counted(unseen.rows, 'unseen row')} alone: macro F1 "
+            f"{figure(unseen.macro_f1)}, weighted F1 {figure(unseen.weighted_f1)}"
+        )
+
+
+def _show_cut(title: str, fold: "FoldReport") -> None:
+    rows = [
+        (
+            name,
+            f"{fold.train.get(name, 0):,}",
+            f"{fold.test.get(name, 0):,}",
+            fold.cuts.get(name, fold.cuts.get("all", "-")),
+        )
+        for name in fold.train | fold.test
+    ]
+    show_table([title, "Train", "Test", "Tested from"], rows)

@@ -1,0 +1,39 @@
+"""Text from users' files, made unable to act in a terminal or a spreadsheet."""
+
+import re
+
+import polars as pl
+
+_CONTROLS = [*range(0x20), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
+_ESCAPES = {chr(code): ascii(chr(code))[1:-1] for code in _CONTROLS}
+_ANY_CONTROL = re.compile(f"[{''.join(_ESCAPES)}]")
+_FORMULA = r"^ *[=+@-]"
+_SIGNED_NUMBER = r"^ *[+-]([\d.]+([eE][+-]?\d+)?)? *$"
+
+
+def inert(text: object) -> str:
+    r"""Spell out the characters that a terminal would obey.
+
+    >>> print(inert("\x1b[2Jclear"))
+    \x1b[2Jclear
+    """
+    return _ANY_CONTROL.sub(lambda control: _ESCAPES[control[0]], str(text))
+
+
+def inert_cells(cells: pl.Series) -> pl.Series:
+    """As `inert`, with an apostrophe before whatever a spreadsheet would run as a formula.
+
+    >>> inert_cells(pl.Series(["=1+1", "-1", "a"])).to_list()
+    ["'=1+1", '-1', 'a']
+    """
+    if cells.dtype.is_numeric():
+        return cells
+    if cells.dtype.is_nested():
+        cells = cells.cast(pl.List(pl.String)).list.join(" ")
+    text = cells.cast(pl.String)
+    if not text.unique().str.contains(f"{_FORMULA}|{_ANY_CONTROL.pattern}").any():
+        return text
+    cell = pl.first().str.replace_many(_ESCAPES)
+    runs = cell.str.contains(_FORMULA) & ~cell.str.contains(_SIGNED_NUMBER)
+    quoted = pl.when(runs).then("'" + cell).otherwise(cell)
+    return text.to_frame().select(quoted.alias(cells.name)).to_series()

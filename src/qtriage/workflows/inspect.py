@@ -1,0 +1,72 @@
+"""What a model or a data set holds."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from qtriage.evaluation.splits import duplicate_groups, value_groups
+from qtriage.models.file import MODEL_FILE
+from qtriage.models.model import Model
+from qtriage.models.source import Source
+from qtriage.readers import Paths, ReadOptions
+from qtriage.schema.labels import class_counts
+from qtriage.workflows.columns import ColumnReport, report_columns
+from qtriage.workflows.labelled import ColumnChoice, read_rows
+
+
+class DataReport(msgspec.Struct, frozen=True):
+    """The rows that `train` would learn from, or all of them where there are no labels."""
+
+    format: str | None
+    target: str | None
+    rows: int
+    classes: dict[str, int]
+    duplicates: int
+    """Rows whose features repeat an earlier row's."""
+    conflicts: int
+    """Rows whose features also occur under another label."""
+    columns: ColumnReport
+    notes: list[str]
+
+
+class ModelReport(msgspec.Struct, frozen=True):
+    classes: dict[str, int]
+    columns: ColumnReport
+    source: Source
+    settings: dict[str, Any]
+    notes: list[str]
+
+
+def is_model(path: Path) -> bool:
+    return path.suffix == ".safetensors" or (path / MODEL_FILE).is_file()
+
+
+def inspect_data(paths: Paths, reading: ReadOptions, choice: ColumnChoice) -> DataReport:
+    rows = read_rows(paths, reading, choice)
+    if rows.labels.count():
+        rows = rows.labelled()
+    found = rows.survey()
+    twins, classes = duplicate_groups(found.features), value_groups(rows.labels)
+    return DataReport(
+        format=rows.source.format,
+        target=rows.source.target,
+        rows=len(twins),
+        classes=class_counts(rows.labels),
+        duplicates=int(np.count_nonzero(twins != np.arange(len(twins)))),
+        conflicts=int(np.isin(twins, twins[classes != classes[twins]]).sum()),
+        columns=report_columns(found, rows.labels),
+        notes=list(rows.notes),
+    )
+
+
+def inspect_model(model: Model) -> ModelReport:
+    counts = zip(map(str, model.classes), model.counts, strict=True)
+    return ModelReport(
+        classes=dict(sorted(counts, key=lambda pair: pair[1])),
+        columns=ColumnReport(model.schema.kinds, model.schema.dropped),
+        source=model.source,
+        settings=model.settings,
+        notes=model.notes,
+    )

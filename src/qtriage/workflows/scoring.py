@@ -1,0 +1,116 @@
+"""A model's verdicts on batches of rows, shared by `predict`, `evaluate` and `validate`."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from qtriage.errors import DataError
+from qtriage.models.model import Model
+from qtriage.readers import PROBLEM, Paths, ReadOptions, Table, read_batches
+from qtriage.schema.conform import conform_counting
+from qtriage.workflows.wording import counted, listed
+
+REVIEW = "review"
+UNSEEN = "a category or call that training never saw"
+
+RowsDone = Callable[[int], None]
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """One for each row. A row that could not be read has no prediction and NaN probabilities."""
+
+    predictions: pl.Series
+    confidence: pl.Series
+    probabilities: NDArray[np.float32]
+    notes: pl.Series
+
+
+class Scorer:
+    """Scores batch after batch, and counts what the user should hear of at the end."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.classes = [str(name) for name in model.classes]
+        self.rows = 0
+        self._unseen = self._reviewed = self._unreadable = 0
+        self._bad_cells: Counter[str] = Counter()
+        self._read_notes: dict[str, None] = {}
+
+    def read(
+        self, paths: Paths, reading: ReadOptions, progress: RowsDone | None = None
+    ) -> Iterator[Table]:
+        """The batches of files that this model can score."""
+        if reading.target is None and (reading.labels or reading.label_map):
+            reading = replace(reading, target=self.model.source.target)
+        for table in read_batches(paths, reading):
+            trained_on = self.model.source.sensor
+            if trained_on and table.sensor and table.sensor != trained_on:
+                raise DataError(
+                    f"The model was trained on {trained_on} rows, and these come from "
+                    f"{table.sensor}. The two measure differently: train a model for each."
+                )
+            self._read_notes.update(dict.fromkeys(table.notes))
+            yield table
+            if progress:
+                progress(self.rows)
+
+    def score(self, cells: pl.DataFrame) -> Verdicts:
+        self.rows += cells.height
+        problems = cells.get_column(PROBLEM, default=pl.Series(dtype=pl.String))
+        if not problems.count():
+            return self._score_sound(cells)
+        self._unreadable += problems.count()
+        sound = problems.is_null()
+        found = self._score_sound(cells.filter(sound))
+        source_row = (sound.cum_sum().cast(pl.Int64) - 1).set(~sound, None)
+        probabilities = np.full((cells.height, len(self.classes)), np.nan, np.float32)
+        probabilities[sound.to_numpy()] = found.probabilities
+        return Verdicts(
+            found.predictions.gather(source_row),
+            found.confidence.gather(source_row),
+            probabilities,
+            problems.fill_null(found.notes.gather(source_row)),
+        )
+
+    def notes(self) -> list[str]:
+        shares = {
+            f"had {UNSEEN}, scored as unknown": self._unseen,
+            f"got the verdict {REVIEW!r}": self._reviewed,
+            "could not be read": self._unreadable,
+        }
+        notes = [
+            f"{counted(rows, 'row')} ({rows / self.rows:.1%}) {what}."
+            for what, rows in shares.items()
+            if rows
+        ]
+        if self._bad_cells:
+            notes.append(
+                f"Text in numeric columns was scored as missing: {listed(self._bad_cells)}."
+            )
+        return [*self._read_notes, *notes]
+
+    def _score_sound(self, cells: pl.DataFrame) -> Verdicts:
+        if not cells.height:
+            nothing = pl.Series(dtype=pl.String)
+            probabilities = np.empty((0, len(self.classes)), np.float32)
+            return Verdicts(nothing, nothing.cast(pl.Float32), probabilities, nothing)
+        features, bad_cells = conform_counting(cells, self.model.schema)
+        scores = self.model.score(features)
+        self._bad_cells.update(bad_cells)
+        self._unseen += int(scores.unseen.sum())
+        self._reviewed += scores.review.count()
+        chosen = scores.values.argmax(axis=1)
+        reviewed = scores.review.is_not_null()
+        probabilities = scores.probabilities.astype(np.float32, copy=False)
+        unseen = pl.Series([None, UNSEEN]).gather(scores.unseen.astype(np.uint32))
+        return Verdicts(
+            pl.Series(self.classes).gather(chosen).set(reviewed, REVIEW),
+            pl.Series(probabilities[np.arange(len(chosen)), chosen]).set(reviewed, None),
+            probabilities,
+            scores.review.fill_null(unseen),
+        )

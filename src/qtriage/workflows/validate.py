@@ -1,0 +1,174 @@
+"""An honest estimate of a learner's score, from splits of one labelled set."""
+
+from dataclasses import dataclass, replace
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from qtriage.errors import DataError, SettingsError
+from qtriage.evaluation.intervals import Intervals, confidence_intervals
+from qtriage.evaluation.metrics import Metrics, Outcomes, measure, pool
+from qtriage.evaluation.splits import (
+    Fold,
+    Indices,
+    duplicate_groups,
+    group_folds,
+    time_folds,
+    value_groups,
+)
+from qtriage.learners.examples import Learner, Progress
+from qtriage.schema.cells import to_categories
+from qtriage.schema.labels import class_counts
+from qtriage.schema.names import require_names
+from qtriage.schema.times import parse_times
+from qtriage.workflows.columns import ColumnReport, report_columns
+from qtriage.workflows.labelled import Rows
+from qtriage.workflows.scoring import Scorer
+from qtriage.workflows.train import train_rows
+
+_SPLIT_COLUMN = "used for the split"
+
+
+@dataclass(frozen=True)
+class Split:
+    """How to split. Without `folds`, one fifth is held out."""
+
+    spec: str = "stratified"
+    folds: int | None = None
+    within_class: bool = False
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.kind not in (("group", "time") if self.column else ("stratified", "duplicates")):
+            raise SettingsError(
+                "--split is stratified, duplicates, group:COLUMN or time:COLUMN, "
+                f"not {self.spec!r}."
+            )
+        if self.folds is not None and self.folds < 2:
+            raise SettingsError("--folds is 2 or more. Leave it out for a holdout.")
+        if self.within_class and self.kind != "time":
+            raise SettingsError("--within-class applies to --split time:COLUMN alone.")
+
+    @property
+    def kind(self) -> str:
+        return self.spec.partition(":")[0]
+
+    @property
+    def column(self) -> str:
+        return self.spec.partition(":")[2]
+
+
+class FoldReport(msgspec.Struct, frozen=True):
+    """Each side's rows by class, and the score."""
+
+    train: dict[str, int]
+    test: dict[str, int]
+    macro_f1: float
+    cuts: dict[str, str]
+    """For a time split, the first time tested: under "all", or under each class."""
+
+
+class Validation(msgspec.Struct, frozen=True):
+    """Scores over the test rows of all folds together."""
+
+    split: str
+    metrics: Metrics
+    intervals: Intervals
+    duplicate_share: float
+    """Of the test rows, those whose features equal a training row's."""
+    unseen: Metrics | None
+    """The scores on the other test rows alone."""
+    folds: list[FoldReport]
+    columns: ColumnReport
+    notes: list[str]
+
+
+def validate(
+    rows: Rows, learner: Learner, split: Split, progress: Progress | None = None
+) -> Validation:
+    """Train and test on each fold of labelled rows."""
+    rows, keys = _split_keys(rows, split)
+    found = rows.survey()
+    twins = duplicate_groups(found.features)
+    groups = value_groups(keys) if keys is not None and split.kind == "group" else twins
+    folds = _folds(rows.labels, split, keys, groups)
+    parts, notes = [], list(rows.notes)
+    for number, fold in enumerate(folds):
+        outcomes, fold_notes = _test(rows, fold, learner, _part(progress, number, len(folds)))
+        parts.append(outcomes)
+        notes += [f"Fold {number + 1}: {note}" if split.folds else note for note in fold_notes]
+    pooled = pool(parts)
+    tested = np.concatenate([fold.test for fold in folds])
+    seen = np.concatenate([np.isin(twins[fold.test], twins[fold.train]) for fold in folds])
+    return Validation(
+        split=split.spec,
+        metrics=measure(pooled),
+        intervals=confidence_intervals(pooled, groups[tested], split.seed),
+        duplicate_share=float(seen.mean()),
+        unseen=None if seen.all() else measure(pooled.filter(~seen)),
+        folds=[
+            FoldReport(
+                class_counts(rows.labels.gather(fold.train)),
+                class_counts(part.labels),
+                measure(part).macro_f1,
+                _cuts(keys, fold, part.labels, split),
+            )
+            for fold, part in zip(folds, parts, strict=True)
+        ],
+        columns=report_columns(found, rows.labels),
+        notes=notes,
+    )
+
+
+def _split_keys(rows: Rows, split: Split) -> tuple[Rows, pl.Series | None]:
+    """The groups or times to split by. Their column is no feature unless it is kept."""
+    if not split.column:
+        return rows, None
+    (name,) = require_names([split.column], rows.cells.columns, split.kind)
+    if name not in rows.keep:
+        rows = replace(rows, drop={name: _SPLIT_COLUMN} | rows.drop)
+    if split.kind == "group":
+        return rows, to_categories(rows.cells[name])
+    times = parse_times(rows.cells[name])
+    if not times.count():
+        raise DataError(f"The column {name!r} holds no times.")
+    return rows.without(times.is_null(), f"with no time in {name!r}"), times.drop_nulls()
+
+
+def _folds(labels: pl.Series, split: Split, keys: pl.Series | None, groups: Indices) -> list[Fold]:
+    if keys is not None and split.kind == "time":
+        folds = time_folds(keys, split.folds, labels if split.within_class else None)
+    else:
+        groups = np.arange(len(labels)) if split.kind == "stratified" else groups
+        folds = group_folds(labels, groups, split.folds, split.seed)
+    if any(labels.gather(fold.train).n_unique() < 2 for fold in folds):
+        hint = " Try --within-class." * (split.kind == "time" and not split.within_class)
+        raise DataError(f"The split {split.spec!r} leaves one class to train on.{hint}")
+    return folds
+
+
+def _test(
+    rows: Rows, fold: Fold, learner: Learner, progress: Progress | None
+) -> tuple[Outcomes, list[str]]:
+    model, _ = train_rows(rows.take(fold.train), learner, progress)
+    test, scorer = rows.take(fold.test), Scorer(model)
+    verdicts = scorer.score(test.cells)
+    outcomes = Outcomes(test.labels, verdicts.predictions, scorer.classes, verdicts.probabilities)
+    return outcomes, [*model.notes, *scorer.notes()]
+
+
+def _part(progress: Progress | None, number: int, parts: int) -> Progress | None:
+    if progress is None:
+        return None
+    return lambda done, total: progress(number * total + done, parts * total)
+
+
+def _cuts(times: pl.Series | None, fold: Fold, labels: pl.Series, split: Split) -> dict[str, str]:
+    if times is None or split.kind != "time":
+        return {}
+    tested = pl.DataFrame({"time": times.gather(fold.test), "of": labels})
+    if not split.within_class:
+        tested = tested.with_columns(of=pl.lit("all"))
+    first = tested.group_by("of").min().sort("of")
+    return {name: str(time).removesuffix(".0") for name, time in first.iter_rows()}
