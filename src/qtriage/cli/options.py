@@ -20,6 +20,12 @@ def option(panel: str, metavar: str | None, help: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel)
 
 
+JobsOption = Annotated[
+    int | None,
+    option(_LEARNING, "N", "Processes that train side by side. The default is one for each core."),
+]
+
+
 def _reading(
     target: Annotated[
         str | None,
@@ -87,8 +93,9 @@ def _recipe(
         option(_LEARNING, "NAME=VALUE", "Any setting, such as steps=500. Repeatable.", "--set"),
     ] = None,
     seed: Annotated[int, option(_LEARNING, "N", "Fixes every result.")] = 0,
+    jobs: JobsOption = None,
 ) -> Recipe:
-    return Recipe(preset, seed, dict(map(parse_setting, settings or ())))
+    return Recipe(preset, seed, dict(map(parse_setting, settings or ())), jobs=jobs)
 
 
 def parse_setting(assignment: str) -> tuple[str, object]:

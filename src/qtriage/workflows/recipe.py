@@ -17,6 +17,8 @@ class Recipe:
     preset: str | None = None
     seed: int = 0
     settings: Mapping[str, object] = field(default_factory=dict)
+    jobs: int | None = None
+    """Worker processes; None is one for each core. It changes no result."""
 
     def learner(self) -> "Learner":
         # Every command declares its options with this class, and `predict` needs no learner.

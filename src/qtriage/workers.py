@@ -1,0 +1,150 @@
+"""Running calls side by side, in one reused pool of one-thread processes.
+
+The last bits of a large matrix product depend on how many threads shared it. So work whose bytes
+must not depend on the machine's cores runs here, even with one job.
+"""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import contextmanager
+from functools import partial
+from importlib import import_module
+from itertools import islice
+from typing import Any, TypeVar
+
+from qtriage.errors import QtriageError, SettingsError
+from qtriage.qlearning.compilations import cache_settings
+
+Result = TypeVar("Result")
+
+_ONE_THREAD = (
+    "PJRT_NPROC",  # The only setting that pins the size of XLA's thread pool.
+    "MKL_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "POLARS_MAX_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
+_IDLE_SECONDS = 300
+
+_idle: list[Any] = []
+"""Executors of one process each, so that the pool grows only as far as the work needs."""
+_in_worker = False
+
+
+def run_calls(
+    calls: Iterable[Callable[[], Result]], jobs: int | None = None
+) -> Iterator[tuple[int, Result]]:
+    """Yield each call's position and result, as the calls finish.
+
+    `calls` must be picklable, and is read only as workers fall free. Inside a worker they run in
+    place. An error, Ctrl-C or leaving the loop early ends the calls that are still running.
+    """
+    if _in_worker:
+        return ((position, call()) for position, call in enumerate(calls))
+    return _run_here(enumerate(calls), count_jobs(jobs))
+
+
+def run_all(calls: Iterable[Callable[[], Result]], jobs: int | None = None) -> list[Result]:
+    """The results in the order of the calls.
+
+    >>> run_all([partial(pow, 2, 3), partial(pow, 3, 2)], jobs=1)
+    [8, 9]
+    """
+    results = dict(run_calls(calls, jobs))
+    return [results[position] for position in range(len(results))]
+
+
+def count_jobs(jobs: int | None) -> int:
+    """None and -1 mean one for each core, -2 one fewer, and so on, as in scikit-learn."""
+    from joblib import cpu_count
+
+    if jobs == 0:
+        raise SettingsError("The number of jobs must be 1 or more, or -1 for one on each core.")
+    return jobs if jobs and jobs > 0 else max(1, int(cpu_count()) + 1 + (jobs or -1))
+
+
+def warm_up(workers: int, module: str) -> None:
+    """Have this many workers start and import `module`, while the caller does something else."""
+    for worker in [_take() for _ in range(0 if _in_worker else workers - len(_idle))]:
+        _submit(worker, partial(_import, module))
+        _idle.append(worker)
+
+
+def _run_here(
+    calls: Iterator[tuple[int, Callable[[], Result]]], jobs: int
+) -> Iterator[tuple[int, Result]]:
+    running: dict[Future[Result], tuple[int, Any]] = {}
+    try:
+        while True:
+            for position, call in islice(calls, jobs - len(running)):
+                worker = _take()
+                running[_submit(worker, call)] = position, worker
+            if not running:
+                return
+            future = wait(running, return_when=FIRST_COMPLETED).done.pop()
+            if isinstance(future.exception(), BrokenExecutor):
+                message = "A worker process died, perhaps for want of memory. Try fewer jobs."
+                raise QtriageError(message) from future.exception()
+            position, worker = running.pop(future)
+            _idle.append(worker)
+            yield position, future.result()
+    finally:
+        for _, worker in running.values():
+            worker.shutdown(kill_workers=True)
+
+
+def _take() -> Any:
+    # A pool of our own: joblib's runs one job in the calling process, and cannot pin XLA.
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    try:
+        return _idle.pop()
+    except IndexError:
+        variables = {name.upper(): str(value) for name, value in cache_settings().items()}
+        variables |= dict.fromkeys(_ONE_THREAD, "1")
+        return ProcessPoolExecutor(
+            1, timeout=_IDLE_SECONDS, initializer=_start, initargs=(os.getpid(),), env=variables
+        )
+
+
+def _submit(worker: Any, call: Callable[[], Result]) -> Future[Result]:
+    future: Future[Result]
+    with _deaf_to_interrupts():
+        future = worker.submit(call)
+    return future
+
+
+@contextmanager
+def _deaf_to_interrupts() -> Iterator[None]:
+    """A process that starts in this block leaves Ctrl-C to its parent from its first moment."""
+    if os.name != "posix":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _start(parent: int) -> None:
+    global _in_worker
+    _in_worker = True
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_follow, args=(parent,), daemon=True).start()
+
+
+def _follow(parent: int) -> None:
+    """A worker holds rows in its memory, so it must not outlive a parent that was killed."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def _import(module: str) -> None:
+    import_module(module)
