@@ -13,6 +13,7 @@ from qtriage.cli.evaluate import evaluate
 from qtriage.cli.groups import expand_groups
 from qtriage.cli.inspect import inspect
 from qtriage.cli.predict import predict
+from qtriage.cli.reproduce import reproduce
 from qtriage.cli.train import train
 from qtriage.cli.validate import validate
 
@@ -34,6 +35,7 @@ app = typer.Typer(
 )
 for command in COMMANDS:
     app.command()(expand_groups(command))
+app.add_typer(reproduce)
 
 
 def _print_version(wanted: bool) -> None:

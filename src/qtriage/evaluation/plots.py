@@ -1,0 +1,138 @@
+"""Figures, drawn without pyplot's global state. Every name in them is plain text."""
+
+from collections.abc import Mapping, Sequence
+from io import BytesIO
+from typing import Literal
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+from sklearn.metrics import auc, roc_curve
+
+from qtriage.evaluation.metrics import Confusion, Outcomes
+
+Series = Mapping[str, Sequence[float | None]]
+"""For each name in the legend, a value for each group. None leaves a gap."""
+
+Curves = Mapping[str, tuple[ArrayLike, ArrayLike]]
+"""For each name in the legend, which rows are positive, and each row's score."""
+
+_LONGEST_NAME = 32
+_MOST_NUMBERED_CLASSES = 20
+_MOST_NUMBERED_BARS = 24
+_MOST_CURVES = 20
+_DASHES = "-", "--", ":", "-."
+
+
+def confusion_matrix(confusion: Confusion, title: str = "") -> Figure:
+    """Shaded by the share of each true class, so that a rare class shows like a common one."""
+    counts = np.array(confusion.counts)
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+    size = max(counts.shape)
+    numbered = size <= _MOST_NUMBERED_CLASSES
+    side = min(2.8 + size * (0.5 if numbered else 0.16), 24)
+    figure = Figure((side + 1.2, side), layout="constrained")
+    axes = _axes(figure, title, "Predicted", "True")
+    image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
+    font = min(10, 45 * side / size)
+    slant = {"rotation": 45, "rotation_mode": "xtick"} if numbered else {"rotation": 90}
+    axes.set_xticks(range(counts.shape[1]), _names(confusion.verdicts), size=font, **slant)
+    axes.set_yticks(range(counts.shape[0]), _names(confusion.labels), size=font)
+    figure.colorbar(image, shrink=0.6, format="{x:.0%}", label="Share of the true class")
+    for row, column in np.argwhere(counts) if numbered else ():
+        colour = "white" if shares[row, column] > 0.55 else "black"
+        count = f"{counts[row, column]:,}"
+        axes.text(column, row, count, ha="center", va="center", color=colour, size=8)
+    return figure
+
+
+def one_against_rest(outcomes: Outcomes) -> Curves:
+    """The curves of the classes that have rows on both sides, the rarest first."""
+    members = {name: (outcomes.labels == name).to_numpy() for name in outcomes.classes}
+    names = [name for name in members if 0 < members[name].sum() < len(outcomes.labels)]
+    return {
+        name: (members[name], outcomes.probabilities[:, outcomes.classes.index(name)])
+        for name in sorted(names, key=lambda name: members[name].sum())
+    }
+
+
+def roc_curves(curves: Curves, title: str = "") -> Figure:
+    """The first twenty curves get a line style and a name; any others are grey."""
+    figure = Figure((8, 5), layout="constrained")
+    axes = _axes(figure, title, "False positive rate", "True positive rate")
+    lines, names = [], []
+    for number, (name, (members, scores)) in enumerate(curves.items()):
+        false, true, _ = roc_curve(members, scores)
+        if number < _MOST_CURVES:
+            lines += axes.plot(false, true, color=_colour(number), linestyle=_DASHES[number // 10])
+            names.append(f"{_name(name)} ({auc(false, true):.3f})")
+        else:
+            axes.plot(false, true, color="0.8", linewidth=0.6, zorder=1)
+    axes.plot([0, 1], [0, 1], color="0.6", linestyle=":", linewidth=1)
+    axes.set_box_aspect(1)
+    figure.legend(lines, names, loc="outside right upper", title="AUC", fontsize=9, frameon=False)
+    return figure
+
+
+def grouped_bars(
+    groups: Sequence[str], panels: Mapping[str, Series], title: str = "", digits: int = 2
+) -> Figure:
+    """A panel for each measure, side by side, with a bar for each series in each group.
+
+    The bars lie flat, so that long names and many groups stay readable.
+    """
+    names = list(dict.fromkeys(name for series in panels.values() for name in series))
+    height = min(1.4 + len(groups) * (0.2 * len(names) + 0.14), 40)
+    figure = Figure((3 + 3.5 * len(panels), height), layout="constrained")
+    figure.suptitle(_name(title, None))
+    thickness, handles = 0.8 / len(names), {}
+    row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
+    for axes, (measure, series) in zip(row, panels.items(), strict=True):
+        for name, values in series.items():
+            number = names.index(name)
+            places = np.arange(len(groups)) + (number + 0.5) * thickness - 0.4
+            widths = np.array(values, float)
+            handles[name] = axes.barh(places, widths, thickness, color=_colour(number))
+            if len(groups) <= _MOST_NUMBERED_BARS:
+                axes.bar_label(handles[name], fmt=f"{{:,.{digits}f}}", padding=2, size=8)
+        axes.set_xlabel(_name(measure, None))
+        axes.margins(x=0.15)
+        axes.spines[["top", "right"]].set_visible(False)
+    row[0].set_yticks(range(len(groups)), _names(groups))
+    row[0].set_ylim(len(groups) - 0.5, -0.5)
+    if len(names) > 1:
+        bars, columns = [handles[name] for name in names], min(len(names), 2 * len(panels))
+        figure.legend(bars, _names(names), loc="outside lower center", ncols=columns, frameon=False)
+    return figure
+
+
+def render(figure: Figure, format: Literal["png", "svg"] = "png") -> bytes:
+    image = BytesIO()
+    figure.savefig(image, format=format, dpi=110)
+    return image.getvalue()
+
+
+def _axes(figure: Figure, title: str, across: str, up: str) -> Axes:
+    return figure.add_subplot(title=_name(title, None), xlabel=across, ylabel=up)
+
+
+def _colour(number: int) -> tuple[float, float, float, float]:
+    return colormaps["tab10"](number % 10)
+
+
+def _names(names: Sequence[str]) -> list[str]:
+    return [_name(name) for name in names]
+
+
+def _name(text: str, longest: int | None = _LONGEST_NAME) -> str:
+    r"""Text that matplotlib draws as it is: no formula between dollar signs, no control codes.
+
+    >>> print(_name("$IPC$\n"), _name("Trojan.Win32.Agent", 9))
+    \$IPC\$\n Troj…gent
+    """
+    text = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    if longest and len(text) > longest:
+        text = f"{text[: longest // 2]}…{text[-((longest - 1) // 2) :]}"
+    return text.replace("$", r"\$")

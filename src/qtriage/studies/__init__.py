@@ -1,0 +1,1 @@
+"""The papers' experiments, built only on the public estimators."""
