@@ -141,24 +141,32 @@ def sort_columns(table: Table, reading: ReadOptions, choice: ColumnChoice) -> Ro
 
 def find_target(table: Table, asked: str | None, remembered: str | None = None) -> str | None:
     """The user's label column, or the model's, or the format's, or the only one so named."""
-    names = table.cells.columns
-    if column := _named_column(names, "label", asked, remembered, table.target):
+    if column := _named_column(table.cells, "label", asked, remembered, table.target):
         return column
-    usual = [name for name in names if name_key(name) in _USUAL_TARGETS]
+    usual = [name for name in table.cells.columns if name_key(name) in _USUAL_TARGETS]
     return usual[0] if len(usual) == 1 else None
 
 
 def find_id(table: Table, asked: str | None, remembered: str | None = None) -> str | None:
     """The user's id column, or the model's, or the format's, or the first one so named."""
-    names = table.cells.columns
-    column = _named_column(names, "id", asked, remembered, table.id)
-    return column or next(filter(is_named_id, names), None)
+    column = _named_column(table.cells, "id", asked, remembered, table.id)
+    return column or next(filter(is_named_id, table.cells.columns), None)
 
 
-def _named_column(names: list[str], role: str, asked: str | None, *known: str | None) -> str | None:
+def plain_column(cells: pl.DataFrame, name: str, role: str) -> str:
+    """The column that the user means, which must have one value a row."""
+    (column,) = require_names([name], cells.columns, role)
+    if cells[column].dtype.is_nested():
+        raise DataError(f"The {role} column {column!r} holds lists or records, not single values.")
+    return column
+
+
+def _named_column(
+    cells: pl.DataFrame, role: str, asked: str | None, *known: str | None
+) -> str | None:
     if asked is not None:
-        return require_names([asked], names, role)[0]
-    found = (match_names([name], names).get(name) for name in known if name)
+        return plain_column(cells, asked, role)
+    found = (match_names([name], cells.columns).get(name) for name in known if name)
     return next(filter(None, found), None)
 
 

@@ -20,10 +20,9 @@ from qtriage.evaluation.splits import (
 from qtriage.learners.examples import Learner, Progress
 from qtriage.schema.cells import to_categories
 from qtriage.schema.labels import class_counts
-from qtriage.schema.names import require_names
 from qtriage.schema.times import parse_times
 from qtriage.workflows.columns import ColumnReport, report_columns
-from qtriage.workflows.labelled import Rows
+from qtriage.workflows.labelled import Rows, plain_column
 from qtriage.workflows.scoring import Scorer
 from qtriage.workflows.train import train_rows
 
@@ -125,7 +124,7 @@ def _split_keys(rows: Rows, split: Split) -> tuple[Rows, pl.Series | None]:
     """The groups or times to split by. Their column is no feature unless it is kept."""
     if not split.column:
         return rows, None
-    (name,) = require_names([split.column], rows.cells.columns, split.kind)
+    name = plain_column(rows.cells, split.column, split.kind)
     if name not in rows.keep:
         rows = replace(rows, drop={name: _SPLIT_COLUMN} | rows.drop)
     if split.kind == "group":

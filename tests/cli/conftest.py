@@ -1,0 +1,72 @@
+import io
+import json
+import sys
+from typing import NamedTuple
+
+import polars as pl
+import pytest
+
+from qtriage.cli import main
+from qtriage.readers import ReadOptions
+from qtriage.workflows.labelled import ColumnChoice, read_training_rows
+from qtriage.workflows.recipe import Recipe
+from qtriage.workflows.synthetic import synthetic_flows
+from qtriage.workflows.train import train
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    def json(self):
+        return json.loads(self.out)
+
+    def csv(self):
+        return pl.read_csv(io.StringIO(self.out), infer_schema=False)
+
+
+@pytest.fixture
+def qtriage(monkeypatch, capsys, tmp_path):
+    """Run the command in this process and in an empty folder. It must end with `status`."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "200")
+    # The cache would outlive the test, both in this process and in the user's home.
+    monkeypatch.setattr("qtriage.qlearning.compilations.cache_compilations", lambda: None)
+
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["qtriage", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        result = Result(exit.value.code, *capsys.readouterr())
+        assert result.status == status, result.err
+        return result
+
+    return run
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Write a frame as CSV, and return its path."""
+
+    def save(frame, name="flows.csv"):
+        frame.write_csv(tmp_path / name)
+        return tmp_path / name
+
+    return save
+
+
+@pytest.fixture(scope="session")
+def flows():
+    """1,000 rows in class order, with an id, an address and five classes."""
+    return synthetic_flows().gather_every(20).rename({"row": "id"})
+
+
+@pytest.fixture(scope="session")
+def model(flows, tmp_path_factory):
+    """The folder of a model of `flows`. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("trained")
+    flows.write_csv(folder / "flows.csv")
+    rows = read_training_rows(folder / "flows.csv", ReadOptions(), ColumnChoice())
+    train(rows, Recipe(settings={"steps": 200}).learner(), folder / "model")
+    return folder / "model"

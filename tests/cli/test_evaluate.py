@@ -1,0 +1,43 @@
+import polars as pl
+import pytest
+from sklearn.metrics import f1_score
+
+from qtriage import load
+
+
+def test_json_has_the_scores_of_pythons_verdicts(qtriage, saved, flows, model):
+    scores = qtriage("evaluate", model, saved(flows), "--json").json()
+    expected = f1_score(flows["label"].to_list(), load(model).predict(flows), average="macro")
+    assert (scores["rows"], scores["macro_f1"]) == (1000, pytest.approx(expected))
+    assert [each["support"] for each in scores["per_class"].values()] == [4, 11, 55, 130, 800]
+
+
+def test_labels_are_cleaned_as_in_training(qtriage, saved, flows, model):
+    clean = qtriage("evaluate", model, saved(flows), "--json").json()
+    shouted = flows.with_columns(label=" " + pl.col("label").str.to_uppercase())
+    path = saved(pl.concat([shouted, flows.head(2).with_columns(label=pl.lit("_"))]))
+    result = qtriage("evaluate", model, path, "--json")
+    assert result.json()["per_class"] == clean["per_class"]
+    assert "Left out 2 rows with no label" in result.err
+
+
+def test_a_class_never_trained_on_is_missed_and_named(qtriage, saved, flows, model):
+    result = qtriage(
+        "evaluate", model, saved(flows.with_columns(pl.col("label").replace("scan", "x")))
+    )
+    assert ["x", "55", "0.000", "0.000", "0.000"] in [
+        row.split()[:5] for row in result.out.split("\n")
+    ]
+    assert "counted as missed: 'x'" in result.err
+    assert "not in the means: 'scan'" in result.err
+
+
+def test_many_classes_show_the_commonest_mistakes(qtriage, saved, flows, model):
+    many = flows.with_columns(label=pl.format("family {}", pl.col("id") % 1220))
+    assert "family 0 taken for benign" in qtriage("evaluate", model, saved(many)).out
+
+
+def test_data_without_labels_and_a_missing_model_are_named(qtriage, saved, flows, model):
+    path = saved(flows.drop("label"))
+    assert "no label column 'label'" in qtriage("evaluate", model, path, status=3).err
+    assert "absent" in qtriage("evaluate", "absent", path, status=4).err
