@@ -70,7 +70,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         self.dropped_columns_ = model.schema.dropped
         self.n_features_in_ = sparse_width(columns) or len(columns)
         self._columns = columns
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if not sparse_width(columns) and columns != [f"x{at}" for at in range(len(columns))]:
             self.feature_names_in_ = np.array(columns, object)
         return self

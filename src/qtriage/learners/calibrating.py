@@ -13,7 +13,7 @@ def fit_decoder(q_values: np.ndarray, labels: np.ndarray, weights: np.ndarray) -
     root = np.sqrt(weights)[:, None]
     inputs = np.column_stack([q_values, np.ones(len(labels))])
     outcomes = np.eye(q_values.shape[1])[labels]
-    return np.linalg.lstsq(inputs * root, outcomes * root, rcond=1e-6)[0]
+    return np.asarray(np.linalg.lstsq(inputs * root, outcomes * root, rcond=1e-6)[0])
 
 
 def fit_calibration(

@@ -102,7 +102,7 @@ def _structure(problem: Problem, settings: Settings) -> Structure:
 def _buffer_size(problem: Problem, settings: Settings) -> int:
     """With feedback from all actions, the buffer is full from the start."""
     if settings.feedback == "chosen":
-        return max(min(settings.buffer_size, settings.steps), settings.train_freq)
+        return max(settings.buffer_size, settings.train_freq)
     if settings.replay == "uniform":
         return settings.steps * settings.batch_size
     return len(problem.labels)
@@ -178,7 +178,7 @@ def _agent(
         filled, by_rank = 0 if chosen else size, settings.replay == "rank"
         priorities = replay.initial_priorities(sum_tree.capacity(size), filled, by_rank)
     actions = np.zeros(steps, np.int32) if chosen else None
-    return Agent(weights, layout.unflatten(map(np.copy, moments)), actions, priorities)
+    return Agent(weights, jax.tree.unflatten(layout, map(np.copy, moments)), actions, priorities)
 
 
 def _target(structure: Structure, environment: Environment, agent: Agent) -> Target:

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import optax
 
 from qtriage.qlearning import exploration, noise, replay, targets
+from qtriage.qlearning.kernels import product, relu
 from qtriage.qlearning.network import Architecture, Array, Weights, forward
 from qtriage.qlearning.states import Expansion, Rows, SparseShape, states
 
@@ -115,7 +116,8 @@ class _Loop(NamedTuple):
 
         environment = self.environment
         inputs = states(environment.rows, rows, environment.expansion, self.structure.sparse)
-        return jnp.asarray(forward(self.structure.architecture, weights, inputs, dropout))
+        architecture = self.structure.architecture
+        return jnp.asarray(forward(architecture, weights, inputs, product, relu, dropout))
 
     def act(self, agent: Agent, step: jax.Array) -> Agent:
         """Classify the next rows, and put those transitions in the buffer."""
@@ -154,7 +156,7 @@ class _Loop(NamedTuple):
         environment = self.environment
         labels = environment.labels[environment.order[steps]]
         if target is None:
-            return environment.rewards[labels]
+            return jnp.asarray(environment.rewards[labels])
         following = environment.order[steps + 1]
         if isinstance(target, jax.Array):
             target_q = target[following]
@@ -206,7 +208,8 @@ class _Loop(NamedTuple):
         """Adam, with decoupled weight decay."""
         rates = self.rates
         if self.structure.clip:
-            shrink = jnp.minimum(1, rates.max_grad_norm / optax.tree.norm(gradients))
+            norm = jnp.sqrt(sum(jnp.vdot(leaf, leaf) for leaf in gradients.values()))
+            shrink = jnp.minimum(1, rates.max_grad_norm / norm)
             gradients = optax.tree.scale(shrink, gradients)
         directions, optimiser = OPTIMISER(b2=rates.adam_b2).update(gradients, agent.optimiser)
         triangle = jnp.clip(jnp.minimum(progress / 0.05, (1 - progress) / 0.95), 0.01, 1)

@@ -33,16 +33,17 @@ def forward(
     architecture: Architecture,
     weights: Weights,
     states: Array,
+    product: Callable[[Array, Array], Array] = np.matmul,
+    relu: Callable[[Array], Array] = lambda values: np.maximum(values, 0, out=values),
     dropout: Callable[[int, Array], Array] = lambda depth, values: values,
 ) -> Array:
-    """One output for each state and action: Q-values, or the logits of a categorical head."""
-    xp = states.__array_namespace__()
+    """One output for each state and action: Q-values, or the logits of a categorical head.
+
+    The operations default to NumPy's; training passes those of `kernels`.
+    """
 
     def linear(layer: str, values: Array) -> Array:
-        return values @ weights[f"{layer}.weight"] + weights[f"{layer}.bias"]
-
-    def relu(values: Array) -> Array:
-        return xp.maximum(values, 0)
+        return product(values, weights[f"{layer}.weight"]) + weights[f"{layer}.bias"]
 
     values = dropout(0, states)
     for depth in range(len(architecture.hidden)):

@@ -61,7 +61,7 @@ def _from_array(X: Any) -> pl.DataFrame:
             "reshape(-1, 1) for one column, or reshape(1, -1) for one row."
         )
     columns = [_from_vector(f"x{index}", column) for index, column in enumerate(array.T)]
-    return pl.DataFrame(columns, height=len(array))
+    return pl.DataFrame(columns or None, height=len(array))
 
 
 def _from_pandas(frame: Any) -> pl.DataFrame:

@@ -1,0 +1,39 @@
+"""The network's two operations, with gradients in the forms that XLA runs fastest on a CPU."""
+
+import jax
+import jax.numpy as jnp
+
+Pair = tuple[jax.Array, jax.Array]
+
+_computed = jax.lax.optimization_barrier
+"""Keeps XLA from folding a transposition back into the product."""
+
+
+@jax.custom_vjp
+def product(values: jax.Array, weight: jax.Array) -> jax.Array:
+    return values @ weight
+
+
+def _product_gradients(operands: Pair, gradient: jax.Array) -> Pair:
+    """XLA's quick product takes no transposed left side, so transpose the smaller side first."""
+    values, weight = operands
+    if weight.shape[0] <= weight.shape[1]:
+        of_weight = _computed(values.T) @ gradient
+    else:
+        of_weight = _computed(_computed(gradient.T) @ values).T
+    return gradient @ weight.T, of_weight
+
+
+product.defvjp(lambda *operands: (product(*operands), operands), _product_gradients)
+
+
+@jax.custom_jvp
+def relu(values: jax.Array) -> jax.Array:
+    return jnp.maximum(values, 0)
+
+
+@relu.defjvp
+def _relu_slope(values: tuple[jax.Array], tangents: tuple[jax.Array]) -> Pair:
+    """Read the slope off the output, so that the input need not be kept."""
+    output = relu(*values)
+    return output, jnp.where(output > 0, tangents[0], 0)
