@@ -106,3 +106,10 @@ def test_the_demo_calls_its_flows_synthetic_and_can_save_them(qtriage, tmp_path)
     rarest = next(line.split() for line in result.out.splitlines() if line.startswith("exfil"))
     assert float(rarest[4]) > 0.7
     assert pl.read_csv(tmp_path / "flows.csv").height == 20_000
+
+
+def test_names_that_look_like_patterns_are_plain_names(qtriage, saved, flows, model):
+    expected = qtriage("predict", model, saved(flows)).csv()["prediction"]
+    path = saved(flows.rename({"service": "*", "packets": "^GET .*$", "label": "^y$"}))
+    qtriage("train", path, "-o", "model", "--target", "^y$", *QUICK)
+    assert qtriage("predict", "model", path).csv()["prediction"].equals(expected)

@@ -141,6 +141,7 @@ def test_row_order_and_chunks_change_nothing(everything, seed):
 def test_text_cells_and_pandas_give_the_same_features(everything):
     messy = {
         "gaps": ["1.50", "", "NA", "-"] * 150,
+        "void": ["NaN", "nan"] * 300,
         "truth": ["True", "False", ""] * 200,
         "words": ["None", " tcp", "007", "n/a"] * 150,
         "dport": ["80", "", "443"] * 200,

@@ -26,3 +26,4 @@ def test_an_unlabelled_file_keeps_every_row_and_the_columns_that_happen_to_be_em
     (tmp_path / "a.csv").write_text(TABLE.replace("Label", "remark"))
     data = qtriage.read(tmp_path / "a.csv")
     assert (data.y, data.X["spare"].to_list()) == (None, [None] * 4)
+    assert data.others.shape == (4, 2)

@@ -20,17 +20,18 @@ _PLAIN_NUMBER = r"^[+-]?\d{1,15}(\.\d*)?$"
 
 
 def parse_numbers(column: pl.Series) -> tuple[pl.Series, int]:
-    """The column as numbers, and how many of its cells were neither a number nor missing."""
+    """The column as numbers with null for NaN, and the count of cells that were other text."""
     dtype = type(column.dtype)
     if dtype is not pl.Decimal and dtype.is_numeric():
-        return column, 0
+        return _without_nan(column), 0
     if dtype is pl.Duration:
         return column.dt.total_microseconds() / 1e6, 0
     if dtype is pl.Datetime or dtype is pl.Date:
         return column.dt.epoch("us") / 1e6, 0
     if dtype is pl.Boolean:
         return column.cast(pl.UInt8), 0
-    return _parse_text(column if dtype is pl.String else column.cast(pl.String))
+    numbers, bad_cells = _parse_text(column if dtype is pl.String else column.cast(pl.String))
+    return _without_nan(numbers), bad_cells
 
 
 def _parse_text(text: pl.Series) -> tuple[pl.Series, int]:
@@ -47,13 +48,10 @@ def _parse_text(text: pl.Series) -> tuple[pl.Series, int]:
     return numbers, int(failed["count"].filter(repaired.is_null() & ~trimmed.is_in(MISSING)).sum())
 
 
-def to_float32(numbers: pl.Series) -> pl.Series:
-    """Compact numbers, with null for NaN. Infinities stay."""
-    compact = numbers.cast(pl.Float32)
+def _without_nan(numbers: pl.Series) -> pl.Series:
     # A sum is the quickest way to see that there is no NaN.
-    if numbers.dtype.is_float() and math.isnan(compact.sum()):
-        return compact.fill_nan(None)
-    return compact
+    has_nan = numbers.dtype.is_float() and math.isnan(numbers.sum())
+    return numbers.fill_nan(None) if has_nan else numbers
 
 
 def to_categories(column: pl.Series) -> pl.Series:

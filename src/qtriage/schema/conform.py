@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-from qtriage.schema.cells import to_float32
 from qtriage.schema.columns import Schema
 from qtriage.schema.kinds import Column, cast_column
 from qtriage.schema.names import require_names
@@ -38,7 +37,7 @@ def conform_counting(cells: pl.DataFrame, schema: Schema) -> Conformed:
 def compact(column: Column) -> Column:
     if column.kind != "number":
         return column
-    return Column(column.kind, to_float32(column.values), column.bad_cells)
+    return Column(column.kind, column.values.cast(pl.Float32), column.bad_cells)
 
 
 def assemble(columns: list[Column]) -> Conformed:

@@ -85,7 +85,7 @@ def survey(
             return survey(cells, labels, kinds=kinds, keep=perfect, drop=drop)
         listed = "".join(f" {name!r}: {reason}." for name, reason in list(dropped.items())[:10])
         raise DataError(f"No column is left to learn from.{listed}")
-    schema = Schema({name: column.kind for name, column in columns.items()}, dropped)
+    schema = Schema({column.values.name: column.kind for column in columns.values()}, dropped)
     return Survey(schema, *assemble(list(columns.values())))
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from qtriage.errors import DataError
 from qtriage.readers.table import Kind
 from qtriage.schema.cells import parse_numbers, to_calls, to_categories
-from qtriage.schema.names import name_words
+from qtriage.schema.names import literal_name, name_words
 
 _DESTINATION_PORT = re.compile(
     r"\b(d|ds|dst|dest|destination|resp|responder|server) ?(port|pt)( number)?$|^id resp p$|^port$"
@@ -36,6 +36,8 @@ def is_destination_port(name: str) -> bool:
 
 def cast_column(cells: pl.Series, kind: Kind) -> Column:
     """Cast a column whose kind is known."""
+    if (name := literal_name(cells.name)) != cells.name:
+        cells = cells.alias(name)
     if kind == "sparse":  # Only the estimators make these, from a SciPy matrix.
         return Column(kind, cells)
     try:
@@ -57,24 +59,25 @@ def infer_column(cells: pl.Series) -> Column:
         return cast_column(cells, "category")
     numbers = cast_column(cells, "number")
     if numbers.bad_cells and not _are_stray(numbers.bad_cells, numbers.values):
-        return cast_column(cells, "calls" if _holds_calls(cells.cast(pl.String)) else "category")
+        return cast_column(cells, "calls" if _holds_calls(cells) else "category")
     if is_destination_port(cells.name) and _are_ports(numbers.values):
         return cast_column(cells, "category")
     return numbers
 
 
 def _are_stray(bad_cells: int, numbers: pl.Series) -> bool:
-    sound = numbers.drop_nans().count()
+    sound = numbers.count()
     return sound > 2 * bad_cells and bad_cells <= max(2, _BAD_SHARE * (sound + bad_cells))
 
 
 def _are_ports(numbers: pl.Series) -> bool:
     """Ports that were scaled to fractions are quantities."""
-    return bool((numbers.drop_nans() % 1 == 0).all())
+    return bool((numbers % 1 == 0).all())
 
 
-def _holds_calls(text: pl.Series) -> bool:
+def _holds_calls(cells: pl.Series) -> bool:
     """Tell lists of calls from prose, and from categories that have a space in them."""
+    text = cells.alias("text").cast(pl.String)
     # Evenly spaced among the sorted distinct values: a sample that no row order can change.
     values = text.str.head(_SAMPLED_CHARACTERS).unique().drop_nulls().sort()
     lists = to_calls(values.gather_every(len(values) // _SAMPLED_VALUES + 1))

@@ -17,7 +17,7 @@ def clean_labels(labels: pl.Series) -> tuple[pl.Series, list[str]]:
     >>> labels.to_list(), notes
     (['DoS', 'DoS', 'DoS', None], ["The labels ' dos' and 'DoS' are one class, 'DoS'."])
     """
-    text = labels.cast(pl.String)
+    text = labels.alias("label").cast(pl.String)
     found = text.drop_nulls().alias("typed").value_counts()
     spellings = (
         found.with_columns(trimmed=pl.col("typed").str.strip_chars(), key=_key(found["typed"]))
@@ -37,7 +37,7 @@ def clean_labels(labels: pl.Series) -> tuple[pl.Series, list[str]]:
 
 def align_labels(labels: pl.Series, classes: Sequence[str]) -> tuple[pl.Series, list[str]]:
     """As `clean_labels`, with the spelling of `classes` wherever a label is one of them."""
-    text = labels.cast(pl.String)
+    text = labels.alias("label").cast(pl.String)
     typed = text.unique().drop_nulls().sort()
     by_key = dict(zip(_key(pl.Series(classes)), classes, strict=True))
     respelt = {
@@ -55,7 +55,7 @@ def align_labels(labels: pl.Series, classes: Sequence[str]) -> tuple[pl.Series, 
 
 def class_counts(labels: pl.Series) -> dict[str, int]:
     """Rows by class, rarest first."""
-    counts = labels.drop_nulls().alias("class").value_counts()
+    counts = labels.alias("class").drop_nulls().value_counts()
     return dict(counts.sort("count", "class").iter_rows())
 
 

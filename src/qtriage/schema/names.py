@@ -48,6 +48,15 @@ def distinct_names(names: Iterable[object]) -> list[str]:
     return list(distinct)
 
 
+def literal_name(name: str) -> str:
+    """A name that Polars cannot take for a pattern. It still matches the original by name.
+
+    >>> literal_name("^GET .*$"), literal_name("GET")
+    ('^GET .*$ ', 'GET')
+    """
+    return f"{name} " if name == "*" or (name.startswith("^") and name.endswith("$")) else name
+
+
 def match_names(wanted: Iterable[str], present: Sequence[str]) -> dict[str, str]:
     """Map each wanted name to its column, leaving out those that have none."""
     exact, wanted = set(present), list(wanted)

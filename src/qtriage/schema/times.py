@@ -27,7 +27,7 @@ def parse_times(column: pl.Series) -> pl.Series:
         return column
     numbers, bad_cells = parse_numbers(column)
     if not bad_cells:
-        return numbers.cast(pl.Float64).fill_nan(None)
+        return numbers
     text = column.cast(pl.String).str.strip_chars().replace(MISSING, None)
     dashed = text.str.replace(_YEAR_FIRST, "$1-$2-$3").str.replace(r"(\d)T(\d)", "$1 $2")
     day_first = _datetimes(dashed.str.replace(_YEAR_LAST, "$3-$2-$1"))

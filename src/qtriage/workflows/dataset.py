@@ -8,10 +8,10 @@ from typing import Any
 import polars as pl
 
 from qtriage.readers import Paths, ReadOptions
-from qtriage.readers.table import Kind
-from qtriage.schema.cells import parse_numbers
 from qtriage.schema.identifiers import EMPTY, UNIQUE
 from qtriage.schema.inference import Survey
+from qtriage.schema.kinds import cast_column
+from qtriage.schema.names import literal_name
 from qtriage.schema.siblings import RECODED
 from qtriage.workflows.labelled import ColumnChoice, Rows, read_rows
 from qtriage.workflows.wording import counted
@@ -62,7 +62,7 @@ def read(
         ),
         y=rows.labels.alias(rows.source.target or "") if has_labels else None,
         ids=rows.ids,
-        others=rows.cells[list(dropped)],
+        others=pl.DataFrame([rows.cells[name] for name in dropped], height=rows.cells.height),
         dropped=dropped,
         format=rows.source.format,
         notes=rows.notes,
@@ -71,11 +71,12 @@ def read(
 
 def _typed(name: str, rows: Rows, found: Survey) -> pl.Series:
     """A type that `fit` reads as the same kind, and that loses nothing another model may need."""
-    kind: Kind | None = found.schema.kinds.get(name)
+    feature = literal_name(name)
+    kind = found.schema.kinds.get(feature)
     if kind == "calls":
-        return found.features[name]
+        return found.features[feature]
     if kind == "category":
-        return found.features[name].cast(pl.Categorical)
-    if kind == "number" and (name in rows.kinds or name not in found.bad_cells):
-        return parse_numbers(rows.cells[name])[0]
+        return found.features[feature].cast(pl.Categorical)
+    if kind == "number" and (name in rows.kinds or feature not in found.bad_cells):
+        return cast_column(rows.cells[name], kind).values
     return rows.cells[name]

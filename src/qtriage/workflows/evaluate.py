@@ -31,7 +31,7 @@ def evaluate(
                 "of labels with --labels."
             )
         verdicts = scorer.score(table.cells)
-        labels = table.cells[target].cast(pl.String)
+        labels = table.cells[target].alias("label").cast(pl.String)
         parts.append(Outcomes(labels, verdicts.predictions, scorer.classes, verdicts.probabilities))
     if not parts:
         raise DataError("The data has no rows.")

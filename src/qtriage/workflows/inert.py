@@ -28,12 +28,17 @@ def inert_cells(cells: pl.Series) -> pl.Series:
     """
     if cells.dtype.is_numeric():
         return cells
-    if cells.dtype.is_nested():
-        cells = cells.cast(pl.List(pl.String)).list.join(" ")
-    text = cells.cast(pl.String)
+    text = _as_text(cells.alias("cell"))
     if not text.unique().str.contains(f"{_FORMULA}|{_ANY_CONTROL.pattern}").any():
         return text
     cell = pl.first().str.replace_many(_ESCAPES)
     runs = cell.str.contains(_FORMULA) & ~cell.str.contains(_SIGNED_NUMBER)
     quoted = pl.when(runs).then("'" + cell).otherwise(cell)
-    return text.to_frame().select(quoted.alias(cells.name)).to_series()
+    return text.to_frame().select(quoted).to_series()
+
+
+def _as_text(cells: pl.Series) -> pl.Series:
+    if not cells.dtype.is_nested():
+        return cells.cast(pl.String)
+    record = cells.to_frame().to_struct().struct.json_encode()
+    return record.str.strip_prefix('{"cell":').str.strip_suffix("}")

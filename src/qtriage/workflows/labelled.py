@@ -128,7 +128,7 @@ def sort_columns(table: Table, reading: ReadOptions, choice: ColumnChoice) -> Ro
     labels, notes = clean_labels(cells[target] if target else pl.Series([None] * len(cells)))
     carried = tuple(name for name in table.carried if name in others)
     return Rows(
-        cells.drop(pl.selectors.by_name(target)) if target else cells,
+        pl.DataFrame([column for column in cells if column.name != target], height=len(cells)),
         labels,
         Source(table.format, target, id_column, carried, table.sensor),
         {name: kind for name, kind in table.kinds.items() if name in others},
@@ -150,7 +150,8 @@ def find_target(table: Table, asked: str | None, remembered: str | None = None) 
 def find_id(table: Table, asked: str | None, remembered: str | None = None) -> str | None:
     """The user's id column, or the model's, or the format's, or the first one so named."""
     column = _named_column(table.cells, "id", asked, remembered, table.id)
-    return column or next(filter(is_named_id, table.cells.columns), None)
+    plain = (name for name, dtype in table.cells.schema.items() if not dtype.is_nested())
+    return column or next(filter(is_named_id, plain), None)
 
 
 def plain_column(cells: pl.DataFrame, name: str, role: str) -> str:
