@@ -1,7 +1,10 @@
 """Fitting a calibration, and choosing how far decisions lean towards the rare classes."""
 
+from functools import reduce
+
 import numpy as np
 
+from qtriage.encoders.hashing import mix
 from qtriage.models.calibration import ABSENT, Calibration, softmax
 
 EXPONENTS = (0.5, 0.375, 0.25, 0.125, 0.0)
@@ -58,17 +61,26 @@ def choose_exponent(
     Rare classes are the ones that new data shows in forms that training lacked. So the highest
     exponent stands unless a lower one beats it by more than the noise of that comparison.
     """
-    classes, rng = len(counts), np.random.default_rng(0)
     shares = np.where(counts > 0, counts, np.inf)
     decisions = [(probabilities * shares**-exponent).argmax(axis=1) for exponent in EXPONENTS]
+    return EXPONENTS[first_among_best(decisions, labels, weights, len(counts))]
+
+
+def first_among_best(
+    decisions: list[np.ndarray], labels: np.ndarray, weights: np.ndarray, classes: int
+) -> int:
+    """The first of `decisions` whose macro-F1 is within one standard error of the highest."""
+    rng, outcomes = np.random.default_rng(0), np.stack([labels, *decisions])
     # Rows with the same label and decisions are resampled as one group.
-    groups, group = np.unique(np.stack([labels, *decisions]), axis=1, return_inverse=True)
+    keys = reduce(mix, outcomes, np.zeros(len(labels), np.uint64))
+    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+    groups = outcomes[:, first]
     sizes = np.bincount(group)
     draws = rng.gamma(sizes, np.bincount(group, weights) / sizes, (_RESAMPLES, len(sizes)))
     true, *predicted = np.eye(classes)[groups]
     scores = np.stack([_macro_f1(draws, true, decided) for decided in predicted])
     shortfall = scores[scores.mean(axis=1).argmax()] - scores
-    return EXPONENTS[int(np.argmax(shortfall.mean(axis=1) <= shortfall.std(axis=1)))]
+    return int(np.argmax(shortfall.mean(axis=1) <= shortfall.std(axis=1)))
 
 
 def _macro_f1(draws: np.ndarray, true: np.ndarray, predicted: np.ndarray) -> np.ndarray:

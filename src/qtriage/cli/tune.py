@@ -1,0 +1,71 @@
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from qtriage.cli.options import (
+    ColumnOptions,
+    DataArgument,
+    JsonOption,
+    ReadingOptions,
+    RecipeOptions,
+    option,
+)
+from qtriage.cli.terminal import progress_bar, show, show_json, show_table, tell, tell_notes
+from qtriage.workflows.labelled import read_training_rows
+from qtriage.workflows.wording import counted
+
+_SEARCH = "Search"
+
+
+def tune(
+    data: DataArgument,
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", metavar="FOLDER", help="For the trials and the result."),
+    ],
+    reading: ReadingOptions,
+    choice: ColumnOptions,
+    recipe: RecipeOptions,
+    trials: Annotated[
+        int | None, option(_SEARCH, "N", "Trials in all. Without a budget, 50.")
+    ] = None,
+    minutes: Annotated[float | None, option(_SEARCH, "N", "Time in all.")] = None,
+    space: Annotated[
+        str, option(_SEARCH, "NAME", "default, or fusion-paper for that paper's Table 1.")
+    ] = "default",
+    as_json: JsonOption = False,
+) -> None:
+    """Search for better settings, on a fifth of the training data.
+
+    Give it no test rows. Run it again to resume, or with a larger budget to go on. A setting given
+    by `--set` stays fixed.
+
+    Example: `qtriage tune flows.csv -o tuned --minutes 10`, then
+    `qtriage train flows.csv --settings tuned -o model`
+    """
+    from qtriage.workflows.tuning.rows import tune_rows
+    from qtriage.workflows.tuning.search import Budget
+
+    budget = Budget.of_minutes(trials, minutes)
+    recipe.learner()  # A bad setting is refused before a long read.
+    with progress_bar("Reading"):
+        rows = read_training_rows(data, reading, choice)
+    with progress_bar("Tuning") as progress:
+        result = tune_rows(rows, recipe, space, budget, output, progress)
+    if as_json:
+        show_json(result)
+    else:
+        show(f"{counted(result.trials, 'trial')}, {result.pruned:,} of them pruned.")
+        show(
+            f"Macro F1 on {counted(result.validation_rows, 'held-out row')}: "
+            f"{result.untuned_macro_f1:.4f} untuned, {result.macro_f1:.4f} at best."
+        )
+        if result.changes:
+            changes = [(name, json.dumps(value)) for name, value in result.changes.items()]
+            show_table(["Setting", "Value"], changes)
+        else:
+            show("No trial did better, so the settings stay as they were.")
+    tell_notes(rows.notes)
+    tell(f"Train with --settings {output}")

@@ -1,0 +1,158 @@
+"""The fusion learner: fit the members, then the way to combine their opinions."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
+
+import msgspec
+import numpy as np
+
+from qtriage.errors import SettingsError
+from qtriage.learners.checking import checked_seed
+from qtriage.learners.dqn import DQNLearner
+from qtriage.learners.dqn_settings import plain
+from qtriage.learners.examples import Examples, Fitted, Learner, Progress
+from qtriage.learners.folds import CrossFitted, cross_fit
+from qtriage.learners.fusion_settings import FusionSettings, blaming, part, resolve
+from qtriage.learners.members import described, named_members
+from qtriage.learners.trees import TreeLearner
+from qtriage.learners.voting import (
+    COMBINER,
+    VOTE,
+    compare,
+    enter,
+    explain,
+    fit_vote,
+    voting_weights,
+)
+from qtriage.models.dqn import DQNScorer
+from qtriage.models.fusion import Ensemble, FusionScorer, Member
+from qtriage.models.model import Label
+from qtriage.readers.table import Kind
+
+_COMBINER = {"hidden": [64], "bins": 0, "scaling": "standard"}
+_COMBINER_FOLDS = 2
+
+
+class Consulted(NamedTuple):
+    """Fitted members, and what they think of the rows that they were fitted on."""
+
+    ensemble: Ensemble
+    examples: Examples
+    """In the order of their keys."""
+    fits: dict[str, CrossFitted]
+
+    @property
+    def opinions(self) -> np.ndarray:
+        return np.concatenate([fit.opinions for fit in self.fits.values()])
+
+    def states(self, fresh: Examples | None = None) -> Examples:
+        """The combiner's examples: from the training rows, or from `fresh` ones."""
+        opinions = self.ensemble.ask(fresh.features).probabilities if fresh else self.opinions
+        states = self.ensemble.states(opinions)
+        kinds: dict[str, Kind] = dict.fromkeys(states.columns, "number")
+        return replace(fresh or self.examples, features=states, kinds=kinds)
+
+
+class FusionLearner(msgspec.Struct, frozen=True):
+    given: dict[str, Any]
+    """Its ``members`` may hold learners as well as names and settings."""
+    preset: str | None = None
+    seed: int = 0
+    jobs: int | None = None
+
+    @classmethod
+    def configure(
+        cls, preset: str | None = None, seed: int = 0, jobs: int | None = None, **settings: Any
+    ) -> "FusionLearner":
+        """Check the settings, of which None means the default. Raises SettingsError."""
+        given = plain({name: value for name, value in settings.items() if value is not None})
+        learner = cls(given, preset, checked_seed(seed), jobs)
+        trees = [isinstance(member, TreeLearner) for member in learner.members().values()]
+        if given.get("stages", 1) > 1 and not any(trees):
+            raise SettingsError("stages has no effect here: it needs a member that is trees.")
+        learner.combiner()
+        return learner
+
+    def describe(self) -> dict[str, Any]:
+        settings = {"model": "fusion", "preset": self.preset, "seed": self.seed, **self.given}
+        if "members" in settings:
+            settings["members"] = [described(member) for member in self.given["members"]]
+        return settings
+
+    def check(self, kinds: Mapping[str, Kind], classes: list[Label]) -> None:
+        for name, member in self.members().items():
+            with blaming(name):
+                member.check(kinds, classes)
+        with blaming("combiner"):
+            self.combiner().check({}, classes)
+
+    def members(self) -> dict[str, Learner]:
+        return named_members(resolve(self.given, self.preset).members, self.given)
+
+    def combiner(self) -> DQNLearner:
+        settings = ({} if self.preset else _COMBINER) | part(self.given, "combiner")
+        if own := settings.keys() & {"preset", "seed"}:
+            raise SettingsError(f"The combiner takes the fusion's {min(own)}.")
+        with blaming("combiner"):
+            return DQNLearner.configure(self.preset, self.seed, **settings)
+
+    def consult(self, examples: Examples, progress: Progress | None = None) -> Consulted:
+        """Fit the members alone."""
+        settings, members = resolve(self.given, self.preset, len(examples)), self.members()
+        examples = replace(examples, ids=None).take(np.argsort(examples.keys(self.seed)))
+        fits = cross_fit(
+            list(members.values()),
+            examples,
+            settings.folds,
+            stages=settings.stages,
+            seed=self.seed,
+            jobs=self.jobs,
+            progress=progress,
+        )
+        named = dict(zip(members, fits, strict=True))
+        fitted = [Member(name, fit.scorers) for name, fit in named.items()]
+        return Consulted(
+            Ensemble(fitted, settings.stages, settings.states == "log"), examples, named
+        )
+
+    def fit(self, examples: Examples, progress: Progress | None = None) -> Fitted:
+        settings = resolve(self.given, self.preset, len(examples))
+        consulted = self.consult(examples, progress)
+        notes = [f"{name}: {note}" for name, fit in consulted.fits.items() for note in fit.notes]
+        if settings.combine == "dqn":
+            scorer = FusionScorer(consulted.ensemble, self._learn(consulted.states()), COMBINER, [])
+        elif settings.combine == "vote":
+            opinions, rows = consulted.opinions, consulted.examples
+            vote, _ = fit_vote(
+                voting_weights(opinions, rows), opinions, rows, settings.reward_exponent
+            )
+            scorer = FusionScorer(consulted.ensemble, vote, VOTE, [])
+        else:
+            scorer = self._best(consulted, settings)
+            notes.append(explain(scorer.kept, scorer.candidates, len(examples)))
+        return Fitted(scorer, notes)
+
+    def _learn(self, states: Examples) -> DQNScorer:
+        return cast(DQNScorer, self._cross_fit(states, 1).scorers[0])
+
+    def _cross_fit(self, states: Examples, folds: int) -> CrossFitted:
+        return cross_fit([self.combiner()], states, folds, jobs=self.jobs)[0]
+
+    def _best(self, consulted: Consulted, settings: FusionSettings) -> FusionScorer:
+        opinions, examples, states = consulted.opinions, consulted.examples, consulted.states()
+        last_voters = np.cumsum([len(fit.opinions) for fit in consulted.fits.values()]) - 1
+        weights = {VOTE: voting_weights(opinions, examples)}
+        weights |= dict(zip(consulted.fits, np.eye(len(opinions))[last_voters], strict=True))
+        votes = {
+            name: fit_vote(shares, opinions, examples, settings.reward_exponent)
+            for name, shares in weights.items()
+        }
+        held_out = self._cross_fit(states, _COMBINER_FOLDS).opinions[0]
+        learnt = enter(held_out, examples, settings.reward_exponent)
+        entries = {VOTE: votes[VOTE][1], COMBINER: learnt}
+        kept, candidates = compare(entries | {name: votes[name][1] for name in votes}, examples)
+        if kept != COMBINER:
+            return FusionScorer(consulted.ensemble, votes[kept][0], kept, candidates)
+        combiner = msgspec.structs.replace(self._learn(states), rewards=learnt.rewards)
+        return FusionScorer(consulted.ensemble, combiner, kept, candidates)

@@ -1,0 +1,118 @@
+"""The boosted-tree learner: XGBoost on the inputs that the Q-networks get."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from qtriage.encoders.table import TableEncoder
+from qtriage.learners.calibrating import EXPONENTS
+from qtriage.learners.checking import checked, checked_seed
+from qtriage.learners.dqn_settings import plain
+from qtriage.learners.examples import Examples, Fitted, Progress
+from qtriage.learners.sampling import within_budget
+from qtriage.models.model import Label
+from qtriage.models.trees import TreeScorer, input_types, tree_inputs
+from qtriage.qlearning import rewards
+from qtriage.qlearning.settings import Count, CountOrZero, NonNegative, Positive, Share
+from qtriage.readers.table import Kind
+
+Flavour = Literal["trees", "xgboost"]
+"""Our defaults and class-aware decisions, or XGBoost as it comes."""
+
+
+class TreeSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Two settings of ours, and XGBoost's under their own names. None leaves one to XGBoost."""
+
+    balance: Share = 0.0
+    max_rows: Count = 2**30
+
+    n_estimators: Count = 100
+    learning_rate: Positive | None = None
+    max_depth: CountOrZero | None = None
+    max_leaves: CountOrZero | None = None
+    grow_policy: Literal["depthwise", "lossguide"] | None = None
+    tree_method: Literal["auto", "hist", "approx"] | None = None
+    max_bin: Count | None = None
+    min_child_weight: NonNegative | None = None
+    max_delta_step: NonNegative | None = None
+    gamma: NonNegative | None = None
+    reg_alpha: NonNegative | None = None
+    reg_lambda: NonNegative | None = None
+    subsample: Share | None = None
+    colsample_bytree: Share | None = None
+    colsample_bylevel: Share | None = None
+    colsample_bynode: Share | None = None
+    num_parallel_tree: Count | None = None
+    scale_pos_weight: Positive | None = None
+    max_cat_to_onehot: Count | None = None
+    max_cat_threshold: Count | None = None
+
+
+class TreeLearner(Struct, frozen=True):
+    given: dict[str, Any]
+    flavour: Flavour = "trees"
+    seed: int = 0
+
+    @classmethod
+    def configure(cls, flavour: Flavour = "trees", seed: int = 0, **settings: Any) -> "TreeLearner":
+        """Check the settings, of which None means the default. Raises SettingsError."""
+        given = plain({name: value for name, value in settings.items() if value is not None})
+        checked(given, TreeSettings)
+        return cls(given, flavour, checked_seed(seed))
+
+    def describe(self) -> dict[str, Any]:
+        return {"model": self.flavour, "seed": self.seed, **self.given}
+
+    def check(self, kinds: Mapping[str, Kind], classes: list[Label]) -> None:
+        """Trees take any columns and classes."""
+
+    def fit(self, examples: Examples, progress: Progress | None = None) -> Fitted:
+        ours = self.flavour == "trees"
+        settings = checked((_defaults(examples) if ours else {}) | self.given, TreeSettings)
+        examples, _ = within_budget(examples, examples.keys(self.seed), settings.max_rows)
+        encoder, rows = TableEncoder.fit(
+            examples.features, examples.kinds, examples.labels, scaling="none"
+        )
+        present, labels = np.unique(examples.labels, return_inverse=True)
+        counts = examples.counts()
+        odds = counts[present] ** settings.balance
+        weights = examples.weights / odds[labels]
+        inputs = tree_inputs(encoder, rows), input_types(encoder, rows)
+        trees = _boost(*inputs, labels, weights / weights.mean(), settings, self.seed)
+        table = rewards.power(counts, EXPONENTS[0]) if ours else rewards.binary(counts)
+        scorer = TreeScorer(encoder, trees, present, odds, table)
+        return Fitted(scorer, encoder.omissions(examples.kinds))
+
+
+def _defaults(examples: Examples) -> dict[str, Any]:
+    """Chosen on validation rows of the benchmark's training files; see docs/fusion.md."""
+    return {"n_estimators": 60, "max_depth": 8, "min_child_weight": 0.3, "colsample_bytree": 0.3}
+
+
+def _boost(
+    inputs: Any,
+    types: list[str],
+    labels: np.ndarray,
+    weights: np.ndarray,
+    settings: TreeSettings,
+    seed: int,
+) -> np.ndarray:
+    import xgboost
+
+    classes = int(labels.max()) + 1
+    native = {name: value for name, value in asdict(settings).items() if value is not None}
+    del native["balance"], native["max_rows"]
+    rounds = native.pop("n_estimators")
+    native |= {"nthread": 1, "seed": seed % 2**31, "verbosity": 0}
+    if classes > 2:
+        native |= {"objective": "multi:softprob", "num_class": classes}
+    else:
+        # With one class, the share that XGBoost would start from has no logit.
+        native |= {"objective": "binary:logistic"} | ({"base_score": 0.5} if classes == 1 else {})
+    matrix = xgboost.DMatrix(
+        inputs, labels, weight=weights, feature_types=types, enable_categorical=True, nthread=1
+    )
+    return np.frombuffer(bytes(xgboost.train(native, matrix, rounds).save_raw("ubj")), np.uint8)

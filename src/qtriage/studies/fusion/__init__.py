@@ -1,0 +1,2 @@
+"""The study of "Reinforcement Learning for the Optimization of Adaptive Intrusion Detection
+Systems"."""
