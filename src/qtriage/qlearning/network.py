@@ -49,7 +49,8 @@ def forward(
     for depth in range(len(architecture.hidden)):
         values = dropout(depth + 1, relu(linear(f"hidden{depth}", values)))
     if architecture.conv_filters:
-        values = relu(linear("conv", _windows(architecture, values))).reshape(len(states), -1)
+        width = architecture.conv_positions * architecture.conv_filters
+        values = relu(linear("conv", _windows(architecture, values))).reshape(-1, width)
     output = linear("output", values)
     if not architecture.dueling:
         return output
