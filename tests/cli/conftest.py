@@ -31,6 +31,7 @@ def qtriage(monkeypatch, capsys, tmp_path):
     """Run the command in this process and in an empty folder. It must end with `status`."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "200")
+    monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)  # Restored afterwards.
     # The cache would outlive the test, both in this process and in the user's home.
     monkeypatch.setattr("qtriage.qlearning.compilations.cache_compilations", lambda: None)
 

@@ -1,4 +1,6 @@
 import shutil
+import signal
+import time
 
 import numpy as np
 import pandas as pd
@@ -113,3 +115,24 @@ def test_names_that_look_like_patterns_are_plain_names(qtriage, saved, flows, mo
     path = saved(flows.rename({"service": "*", "packets": "^GET .*$", "label": "^y$"}))
     qtriage("train", path, "-o", "model", "--target", "^y$", *QUICK)
     assert qtriage("predict", "model", path).csv()["prediction"].equals(expected)
+
+
+def test_a_ctrl_c_that_python_drops_in_a_destructor_still_stops_training(
+    qtriage, saved, flows, monkeypatch
+):
+    class Interrupted:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    def train_slowly(*arguments, **options):
+        Interrupted()
+        for _ in range(500):
+            time.sleep(0.01)
+
+    monkeypatch.setattr("qtriage.workflows.train.train_model", train_slowly)
+    # A test run in the background starts with the signal ignored.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert qtriage("train", saved(flows), "-o", "model", status=130).out == ""
+    finally:
+        signal.signal(signal.SIGINT, handler)

@@ -1,6 +1,8 @@
 """The command: parse, call, print."""
 
+import signal
 import sys
+import threading
 
 from qtriage.errors import QtriageError
 
@@ -9,6 +11,7 @@ _INTERRUPTED = 130
 
 def main() -> None:
     """Run the command. Whatever the user can fix ends in one message and no traceback."""
+    sys.unraisablehook = _repeat_interrupt
     try:
         # Imported here, so that Ctrl-C is clean while the libraries load.
         from qtriage.cli.app import app
@@ -23,6 +26,14 @@ def main() -> None:
         _fail(f"{place}: {error.strerror}" if place else str(error), 1)
     except MemoryError:
         _fail("Out of memory.", 1)
+
+
+def _repeat_interrupt(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that lands in a garbage collector's callback, and JAX installs one."""
+    if isinstance(unraisable.exc_value, KeyboardInterrupt):
+        threading.Timer(0.01, signal.raise_signal, [signal.SIGINT]).start()
+    else:
+        sys.__unraisablehook__(unraisable)
 
 
 def _fail(message: str, exit_code: int) -> None:

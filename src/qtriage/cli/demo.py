@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from qtriage.cli.startup import start_engine
 from qtriage.cli.terminal import progress_bar, show
 from qtriage.cli.validate import show_validation
 from qtriage.errors import SettingsError
@@ -19,7 +20,6 @@ def demo(
     ] = None,
 ) -> None:
     """Train and test on synthetic flows with rare attacks. Needs no download."""
-    from qtriage.qlearning.compilations import cache_compilations
     from qtriage.workflows.synthetic import synthetic_flows
     from qtriage.workflows.validate import Split, validate
 
@@ -32,7 +32,7 @@ def demo(
     show(f"Training on {flows.height:,} synthetic flows. The scores say nothing of real traffic.")
     rows = sort_columns(Table(flows, "synthetic"), ReadOptions(), ColumnChoice())
     with progress_bar("Training") as progress:
-        cache_compilations()
+        start_engine()
         result = validate(rows, Recipe().learner(), Split(), progress)
     show_validation(result)
     show()

@@ -10,6 +10,7 @@ from qtriage.cli.options import (
     RecipeOptions,
     option,
 )
+from qtriage.cli.startup import start_engine
 from qtriage.cli.tables import column_notes, figure, show_columns, show_metrics
 from qtriage.cli.terminal import progress_bar, show, show_json, show_table, tell_notes
 from qtriage.workflows.labelled import read_training_rows
@@ -44,14 +45,13 @@ def validate(
 
     Example: `qtriage validate flows.csv --split time:ts --folds 3`
     """
-    from qtriage.qlearning.compilations import cache_compilations
     from qtriage.workflows.validate import Split, validate
 
     learner, how = recipe.learner(), Split(split, folds, within_class, recipe.seed)
     with progress_bar("Reading"):
         rows = read_training_rows(data, reading, choice)
     with progress_bar("Validating") as progress:
-        cache_compilations()
+        start_engine()
         result = validate(rows, learner, how, progress)
     if as_json:
         rest = msgspec.structs.asdict(result)

@@ -1,7 +1,7 @@
 """From labelled cells to a schema: a pure function of the set of rows."""
 
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -27,17 +27,9 @@ class Survey(NamedTuple):
     bad_cells: dict[str, int]
 
 
-def infer_schema(
-    cells: pl.DataFrame,
-    labels: pl.Series | None,
-    *,
-    kinds: Mapping[str, Kind] | None = None,
-    keep: Collection[str] = (),
-    drop: Collection[str] | Mapping[str, str] = (),
-    guard: bool = True,
-) -> Schema:
-    """The schema alone. See `survey`."""
-    return survey(cells, labels, kinds=kinds, keep=keep, drop=drop, guard=guard).schema
+def infer_schema(cells: pl.DataFrame, labels: pl.Series | None, **options: Any) -> Schema:
+    """The schema alone. The options are those of `survey`."""
+    return survey(cells, labels, **options).schema
 
 
 def survey(
@@ -67,7 +59,7 @@ def survey(
         name = cells.name
         if name in unwanted:
             return unwanted[name]
-        if _holds_records(cells.dtype):
+        if holds_records(cells.dtype):
             return NESTED
         column = cast_column(cells, fixed[name]) if name in fixed else infer_column(cells)
         guarded = guard and name not in kept
@@ -89,7 +81,7 @@ def survey(
     return Survey(schema, *assemble(list(columns.values())))
 
 
-def _holds_records(dtype: pl.DataType) -> bool:
+def holds_records(dtype: pl.DataType) -> bool:
     if isinstance(dtype, pl.List | pl.Array):
         return dtype.inner.is_nested()
     return isinstance(dtype, pl.Struct | pl.Object)
