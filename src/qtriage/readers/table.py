@@ -1,6 +1,6 @@
 """The one kind of table that every reader yields."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import polars as pl
@@ -35,3 +35,28 @@ class Table:
     sensor: str | None = None
     """The tool that measured the rows, where one tool's fields do not map to another's."""
     notes: tuple[str, ...] = ()
+    header: bool = True
+    """False where a column exists only because some row has it, as with the keys of JSON."""
+
+    def renamed(self, names: dict[str, str]) -> "Table":
+        """The same table and roles under other column names."""
+
+        def new(name: str) -> str:
+            return names.get(name, name)
+
+        cells = self.cells.clone()
+        cells.columns = list(map(new, cells.columns))
+        return replace(
+            self,
+            cells=cells,
+            target=self.target and new(self.target),
+            labels=tuple(map(new, self.labels)),
+            id=self.id and new(self.id),
+            carried=tuple(map(new, self.carried)),
+            excluded={new(name): reason for name, reason in self.excluded.items()},
+            kinds={new(name): kind for name, kind in self.kinds.items()},
+        )
+
+    def closing(self, note: str) -> "Table":
+        """A last batch without rows, for a note that only the whole input could give."""
+        return replace(self, cells=self.cells.clear().drop(PROBLEM, strict=False), notes=(note,))

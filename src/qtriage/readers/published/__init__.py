@@ -1,1 +1,20 @@
 """The public data sets, as their authors publish them."""
+
+from qtriage.readers.published import cicflowmeter, malware, nsl_kdd, unsw_nb15
+from qtriage.readers.table import Table
+
+
+def columns_without_header(first_row: list[str]) -> list[str] | None:
+    """The column names of a set that is published without them."""
+    for columns in (nsl_kdd.columns, unsw_nb15.raw_columns, malware.riss_columns):
+        if names := columns(first_row):
+            return names
+    return None
+
+
+def describe(table: Table) -> Table | None:
+    """The table with its columns' roles, if they are those of a known set."""
+    for module in (nsl_kdd, unsw_nb15, cicflowmeter, malware):
+        if described := module.describe(table):
+            return described
+    return None

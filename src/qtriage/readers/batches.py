@@ -1,0 +1,178 @@
+"""The way in: paths to batches of rows, or to one table."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+
+import polars as pl
+
+from qtriage.errors import DataError, SettingsError
+from qtriage.readers import samples
+from qtriage.readers.calls import split_calls
+from qtriage.readers.formats import FORMATS, TABLE_READERS, is_sample, recognise
+from qtriage.readers.header import name_key
+from qtriage.readers.options import ReadOptions
+from qtriage.readers.roles import with_roles
+from qtriage.readers.side import with_side_files
+from qtriage.readers.source import Source
+from qtriage.readers.table import PROBLEM, Table
+from qtriage.readers.walk import walk
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+FILES_TO_PROBE = 20
+
+
+def read_batches(paths: Paths, options: ReadOptions | None = None) -> Iterator[Table]:
+    """Yield the rows of files, folders, archives or `-` in order, a bounded batch at a time.
+
+    From a pipe, a batch holds the whole lines that have arrived. Batches can differ in their
+    columns. One without rows carries notes, or stands for an input that has no rows.
+    """
+    options = options or ReadOptions()
+    files = [Path(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    if not files:
+        raise SettingsError("no data was given")
+    if options.format not in (None, *FORMATS):
+        raise SettingsError(f"unknown format {options.format!r}; choose from {', '.join(FORMATS)}")
+    return with_side_files(_agreeing(_tables(files, options)), options)
+
+
+def read_table(paths: Paths, options: ReadOptions | None = None) -> Table:
+    """Read everything into one table. Several files are matched by column name."""
+    return concatenate(read_batches(paths, options))
+
+
+def concatenate(batches: Iterable[Table]) -> Table:
+    tables = list(batches)
+    filled = [table for table in tables if table.cells.height] or tables[:1]
+    return replace(
+        filled[0],
+        cells=_stacked([table.cells for table in filled]),
+        target=next((table.target for table in filled if table.target), None),
+        labels=tuple(dict.fromkeys(name for table in filled for name in table.labels)),
+        carried=tuple(dict.fromkeys(name for table in filled for name in table.carried)),
+        excluded={name: why for table in filled for name, why in table.excluded.items()},
+        kinds={name: kind for table in filled for name, kind in table.kinds.items()},
+        notes=tuple(dict.fromkeys(note for table in tables for note in table.notes)),
+    )
+
+
+def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    with suppress(pl.exceptions.PolarsError):
+        return pl.concat(frames, how="vertical")
+    # A call list is text in one file and a list in another.
+    lists = {name for frame in frames for name in frame.select(pl.selectors.list()).columns}
+    frames = [
+        frame.with_columns(
+            split_calls(frame[name]) for name in lists if frame.schema.get(name) == pl.String
+        )
+        for frame in frames
+    ]
+    try:
+        return pl.concat(frames, how="diagonal_relaxed")
+    except pl.exceptions.PolarsError as error:
+        raise DataError(f"the files' columns cannot be joined: {error}") from error
+
+
+def _tables(files: list[Path], options: ReadOptions) -> Iterator[Table]:
+    side_files = (options.labels, options.meta, options.names, options.label_map)
+    sides = {Path(path).resolve() for path in side_files if path}
+    skipped: list[str] = []
+    with closing(walk(files, sides, skipped)) as sources:
+        first = next(sources)
+        if first.live or (len(files) == 1 and not first.in_folder):
+            format = recognise(first, options)
+            sample_format = format if is_sample(first, format) else None
+        else:
+            with closing(walk([f for f in files if f.is_file() or f.is_dir()], sides, [])) as again:
+                sample_format = _sample_format(islice(again, FILES_TO_PROBE), options)
+        if sample_format:
+            tables = samples.read(chain([first], sources), sample_format, options)
+            tables = with_roles(tables, options.verdicts)
+        else:
+            tables = _tables_of_files(chain([first], sources), options)
+        for table in tables:
+            yield table
+    if skipped:
+        yield table.closing(f"Not data, and so not read: {', '.join(skipped)}.")
+
+
+def _sample_format(sources: Iterable[Source], options: ReadOptions) -> str | None:
+    """The format of most of the first files, if each of those is one sample."""
+    votes: Counter[str | None] = Counter()
+    for source in sources:
+        with suppress(DataError):
+            format = recognise(source, options)
+            votes[format if is_sample(source, format) else None] += 1
+    # In a tie, samples win: a folder of them often holds a table too.
+    return max(votes, key=lambda format: (votes[format], format is not None), default=None)
+
+
+def _tables_of_files(sources: Iterable[Source], options: ReadOptions) -> Iterator[Table]:
+    first: tuple[str, set[str]] | None = None
+    for source in sources:
+        format = recognise(source, options)
+        if format not in TABLE_READERS:
+            raise DataError(f"{source.name}: is one sample, and cannot be read beside tables")
+        columns: set[str] = set()
+        tables = with_roles(TABLE_READERS[format](source, options), options.verdicts)
+        for table in _without_needless_batches(tables):
+            columns.update(table.cells.columns)
+            yield table if options.keep_bad_rows else _sound(table, source, format)
+        first = first or (source.name, columns)
+        if differing := _differing(first[1], columns):
+            yield table.closing(
+                f"{first[0]} and {source.name} do not both have {differing}; "
+                "absent cells are missing values."
+            )
+
+
+def _without_needless_batches(tables: Iterator[Table]) -> Iterator[Table]:
+    """A batch that holds a header alone would tell nothing of its layout."""
+    held, any_rows = None, False
+    for table in tables:
+        any_rows = any_rows or table.cells.height > 0
+        if table.cells.height or (any_rows and table.notes):
+            yield table
+        held = table
+    if not any_rows:
+        yield held or Table(pl.DataFrame(), "empty")
+
+
+def _differing(first: set[str], other: set[str]) -> str:
+    keys = set(map(name_key, first)) ^ set(map(name_key, other)) if first != other else set()
+    names = sorted(name for name in first ^ other if name_key(name) in keys and name != PROBLEM)
+    return ", ".join(map(repr, names[:5])) + (f" and {len(names) - 5} more" if names[5:] else "")
+
+
+def _sound(table: Table, source: Source, format: str) -> Table:
+    """Refuse a bad line, except the last of a log that its sensor is still writing."""
+    if PROBLEM not in table.cells.columns:
+        return table
+    problems = table.cells[PROBLEM]
+    is_cut = source.ends_mid_line and format in ("zeek", "suricata")
+    if not is_cut or problems.head(-1).count():
+        raise DataError(problems.drop_nulls()[0])
+    note = f"{problems[-1]}. The log ends there, mid-line, so that line was left out."
+    return replace(table, cells=table.cells.head(-1).drop(PROBLEM), notes=(*table.notes, note))
+
+
+def _agreeing(tables: Iterator[Table]) -> Iterator[Table]:
+    """Spell each column as the first file does, and keep two sensors' flows apart."""
+    spellings: dict[str, str] = {}
+    known: set[str] = set()
+    sensor = None
+    for table in tables:
+        sensor = sensor or table.sensor
+        if table.sensor not in (None, sensor):
+            raise DataError(
+                f"{sensor} and {table.sensor} logs cannot be read together: they count differently"
+            )
+        new = [name for name in table.cells.columns if name not in known]
+        renamed = {n: s for n in new if (s := spellings.setdefault(name_key(n), n)) != n}
+        known.update(name for name in new if name not in renamed)
+        yield table.renamed(renamed) if renamed else table

@@ -1,0 +1,57 @@
+"""Call lists inside a table: a column of joined names, or one call a column."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from qtriage.readers.header import distinct_names
+from qtriage.readers.table import Table
+
+CALLS = "api"
+"""The name of the call list, whichever layout it came from."""
+_STEP = re.compile(r"(|(?:t|api|call|step)[ _]?)(\d{1,9})", re.IGNORECASE)
+_FEWEST_STEPS = 3
+_CALL_NAME = r"^\s*[A-Za-z_][\w.@?$]{3,}\s*$"
+_NO_CALL = r"(?i)^(nan|null|none|na|n/a|-|\?)?$"
+
+
+def split_calls(text: pl.Series) -> pl.Series:
+    """Split on commas or white space."""
+    if text.str.contains(r"[\t\n;|\[\]'\x22]|, |  |,,|^[ ,]|[ ,]$|^$").any():
+        return text.str.extract_all(r"[^\s,;|\[\]'\x22]+")
+    return text.str.replace_all(",", " ", literal=True).str.split(" ")
+
+
+def step_columns(columns: Sequence[str]) -> list[str]:
+    """Columns numbered without a gap, such as `t_0` to `t_99`, and the unnamed ones after them."""
+    hits = [hit for hit in map(_STEP.fullmatch, columns) if hit]
+    steps = {int(hit[2]): hit[0] for hit in hits if hit[1].lower() == hits[0][1].lower()}
+    if len(steps) < _FEWEST_STEPS or min(steps) > 1 or max(steps) - min(steps) >= len(steps):
+        return []
+    after = columns[columns.index(steps[max(steps)]) + 1 :]
+    return [steps[n] for n in sorted(steps)] + [n for n in after if n.startswith("Unnamed: ")]
+
+
+def holds_calls(frame: pl.DataFrame, steps: list[str]) -> bool:
+    """Bare numbers also head ordinary features, so under them only names count as calls."""
+    first = frame[steps[0]].cast(pl.String).drop_nulls()
+    if steps[0][0].isdigit():
+        return first.len() > 0 and first.str.contains(_CALL_NAME).mean() > 0.5  # type: ignore[operator]
+    if not steps[0].lower().startswith(("t_", "api", "call")):
+        return first.str.contains(_CALL_NAME).all()
+    return not first.str.contains(r"\d\.\d*[1-9]").any()
+
+
+def gather(table: Table, steps: list[str]) -> Table:
+    """Replace the step columns by one list, without its empty tail."""
+    cells = table.cells
+    rest = cells.drop(steps)
+    name = distinct_names([*rest.columns, CALLS])[-1]
+    # pandas writes the ids of a ragged table as 112.0.
+    call = pl.element().str.strip_chars().str.strip_suffix(".0")
+    calls = pl.concat_list(pl.selectors.by_name(steps).cast(pl.String)).list.drop_nulls()
+    calls = calls.list.eval(call).list.filter(~pl.element().str.contains(_NO_CALL))
+    cells = rest.hstack(cells.select(calls.alias(name)))
+    return replace(table, cells=cells, kinds={**table.kinds, name: "calls"})

@@ -1,0 +1,40 @@
+"""The import table of a Windows executable. The file is parsed and never run."""
+
+from pathlib import PureWindowsPath
+from typing import Any
+
+from qtriage.errors import DataError
+from qtriage.readers.calls import CALLS
+from qtriage.readers.source import Source, failing_as
+
+
+def recognises(start: bytes) -> bool:
+    return start.startswith(b"MZ") and b"\0" in start[:64]
+
+
+def record(source: Source) -> dict[str, Any]:
+    import hashlib
+
+    import pefile
+
+    content = source.whole()
+    with failing_as(source.name):
+        image = pefile.PE(data=content, fast_load=True)
+        tables = ("IMPORT", "DELAY_IMPORT")
+        image.parse_data_directories(
+            [pefile.DIRECTORY_ENTRY[f"IMAGE_DIRECTORY_ENTRY_{t}"] for t in tables]
+        )
+    libraries = [entry for t in tables for entry in getattr(image, f"DIRECTORY_ENTRY_{t}", [])]
+    declared = image.OPTIONAL_HEADER.DATA_DIRECTORY[1:2]
+    if not libraries and declared and declared[0].VirtualAddress:
+        raise DataError(f"{source.name}: its import table is damaged or cut off")
+    calls = [_name(library.dll, symbol) for library in libraries for symbol in library.imports]
+    return {"sha256": hashlib.sha256(content).hexdigest(), CALLS: calls}
+
+
+def _name(library: bytes, symbol: Any) -> str:
+    """An ordinal means something only beside its library's name."""
+    if symbol.name:
+        return str(symbol.name.decode(errors="replace"))
+    stem = PureWindowsPath(library.decode(errors="replace")).stem
+    return f"{stem.lower().replace('.', '_')}#{symbol.ordinal}"

@@ -1,0 +1,133 @@
+"""The header of a delimited file: its separator, its line and its names."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import median_low
+
+from qtriage.readers import limits
+
+SAMPLE_LINES = 30
+_NUMBER = re.compile(r"\s*[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?\s*")
+_SEPARATOR_HINT = re.compile(r'"?sep=.?"?', re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Opening:
+    """The first rows of a table, below any title."""
+
+    separator: str
+    title_lines: int
+    rows: list[list[str]]
+
+    def has_header(self) -> bool:
+        """Numbers can name columns, but then they count up or stand beside a name over numbers."""
+        first, below = self.rows[0], self.rows[1:]
+        numbers = [cell.strip() for cell in first if is_number(cell)]
+        if not numbers or numbers == [str(n) for n in range(len(numbers))][: len(numbers)] != ["0"]:
+            return True
+        if len(numbers) > 2 and numbers == [str(n + 1) for n in range(len(numbers))]:
+            return True
+        return any(
+            re.match(r"\s*(?!(nan|inf|infinity|null|na)\s*$)[^\W\d]", cell, re.IGNORECASE)
+            and all(is_number(row[at]) for row in below if at < len(row))
+            for at, cell in enumerate(first)
+        )
+
+
+def sample_lines(head: bytes) -> list[str]:
+    return [line.decode() for line in head.split(b"\n", SAMPLE_LINES)[:SAMPLE_LINES]]
+
+
+def find_opening(head: bytes) -> Opening | None:
+    """The first line that is not a title, a comment or empty, and the rows below it."""
+    lines = sample_lines(head)
+    for at, line in enumerate(lines):
+        separator = _separator(line)
+        rows = _rows(lines[at:], separator)
+        if line.strip(' \t,;|"') and rows and not _is_title(line, rows, lines[at + 1 :]):
+            return Opening(separator, at, rows)
+    return None
+
+
+def _separator(line: str) -> str:
+    sniffer = csv.Sniffer()
+    sniffer.preferred = []  # so that the commonest candidate wins
+    try:
+        return sniffer.sniff(re.sub(r'"[^"]*"|\'', "x", line)[:4096], ",;\t|").delimiter
+    except csv.Error:
+        return "\x1f"  # One column: no character splits its cells.
+
+
+def _rows(lines: Iterable[str], separator: str) -> list[list[str]]:
+    csv.field_size_limit(limits.DOCUMENT_BYTES)
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return [row for row in rows if "".join(row).strip()]
+
+
+def _is_title(line: str, rows: list[list[str]], lines_below: list[str]) -> bool:
+    first, below = rows[0], rows[1:]
+    if _SEPARATOR_HINT.fullmatch(line.strip()):
+        return True
+    if not below:
+        return False
+    if len(first) == 1:
+        # Above a table, unless it heads one column of call lists, where no line is a header.
+        following = next((text for text in lines_below if _separator(text) != "\x1f"), None)
+        return following is not None and not is_call_column(first[0])
+    filled, width = _filled(first), median_low(map(_filled, below))
+    if width == 1 and len(below[0]) == 1:
+        return len(below) > 1 or filled == 1
+    next_is_names = _filled(below[0]) == 1 or not any(map(is_number, below[0]))
+    return filled < width and (
+        filled == 1
+        or (next_is_names and len(first) != len(below[-1]))
+        or (next_is_names and filled <= width / 2)
+    )
+
+
+def _filled(row: Sequence[str]) -> int:
+    """The row's width, without the empty cells at its end."""
+    return next((len(row) - at for at, cell in enumerate(reversed(row)) if cell.strip()), 0)
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def is_call_column(name: str) -> bool:
+    pattern = r"(api|call|syscall|import|trace|sequence)s?([ _-]?(call|sequence|list|id)s?)?"
+    return re.fullmatch(pattern, name.strip(), re.IGNORECASE) is not None
+
+
+def is_label_column(name: str) -> bool:
+    pattern = r"labels?|class|family|category|target|type|y"
+    return re.fullmatch(pattern, name.strip(), re.IGNORECASE) is not None
+
+
+def name_key(name: str) -> str:
+    """What two spellings of one column's name have in common."""
+    return re.sub(r"[\s_]+", "_", name.strip()).casefold()
+
+
+def find_column(columns: Iterable[str], name: str | None) -> str | None:
+    columns = list(columns)
+    if name is None or name in columns:
+        return name
+    return next((column for column in columns if name_key(column) == name_key(name)), None)
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    """Strip the names, and name the blank and the repeated ones as pandas does."""
+    seen: Counter[str] = Counter()
+    distinct = []
+    for at, raw in enumerate(names):
+        name = raw.strip() or f"Unnamed: {at}"
+        while repeats := seen[name_key(name)]:
+            seen[name_key(name)] += 1
+            name = f"{name}.{repeats}"
+        seen[name_key(name)] += 1
+        distinct.append(name)
+    return distinct

@@ -1,0 +1,42 @@
+"""Decoding of just the fields in use, where any section can be absent or null."""
+
+from typing import Any, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+Sections = dict[str, msgspec.Raw]
+Items = list[msgspec.Raw] | None
+"""A list that is only counted, and so is not decoded."""
+
+
+def section(sections: Sections, name: str, shape: type[T]) -> T:
+    """The section as `shape`, or an empty one."""
+    try:
+        return msgspec.json.decode(sections.get(name, b"null"), type=shape | None) or shape()
+    except msgspec.ValidationError as error:
+        raise msgspec.ValidationError(str(error).replace("`$", f"`{name}")) from error
+
+
+def at(value: Any, *keys: str) -> Any:
+    """The value under the nested keys, or None."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def objects(value: Any, *keys: str) -> list[dict[str, Any]]:
+    items = at(value, *keys)
+    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
+
+
+def texts(items: list[dict[str, Any]], key: str) -> list[str]:
+    return [item[key] for item in items if isinstance(item.get(key), str) and item[key]]
+
+
+def number(value: Any) -> float | None:
+    return float(value) if isinstance(value, int | float) and abs(value) < 1e300 else None
+
+
+def text(value: Any) -> str | None:
+    return value if isinstance(value, str) else None

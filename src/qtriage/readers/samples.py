@@ -1,0 +1,88 @@
+"""Files that are one sample each. A bad one is named in its row, and the batch goes on."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import polars as pl
+
+from qtriage.errors import DataError
+from qtriage.readers import executable, reports, traces
+from qtriage.readers.calls import CALLS
+from qtriage.readers.formats import is_sample, recognise
+from qtriage.readers.options import ReadOptions
+from qtriage.readers.reports.behaviour import Behaviour
+from qtriage.readers.source import Source
+from qtriage.readers.table import PROBLEM, Table
+
+BATCH_SAMPLES = 256
+BATCH_CALLS = 2_000_000
+_TEXT = ("file", "label", "sha256", "sandbox", PROBLEM)
+
+
+def read(sources: Iterable[Source], format: str, options: ReadOptions) -> Iterator[Table]:
+    """`format` is that of the first sound file: the others have to be of its family."""
+    family = _family(format)
+    blank = Behaviour("", calls=[]).record(options.verdicts) if family == "report" else {CALLS: []}
+    columns = list(blank)
+    for records in _batches(_record(source, family, options) for source in sources):
+        if any(PROBLEM not in record for record in records):
+            columns = []
+        names = dict.fromkeys([*(name for record in records for name in record), *columns])
+        order = [*(n for n in _TEXT[:-1] if n in names), *(n for n in names if n not in _TEXT)]
+        columns = [name for name in order if name != "label"]
+        cells = pl.DataFrame(
+            [_column(name, records) for name in order + [PROBLEM] * (PROBLEM in names)]
+        )
+        yield Table(
+            cells,
+            family,
+            "label",
+            ("label",),
+            "file",
+            ("sha256",),
+            kinds={CALLS: "calls"},
+            header=False,
+        )
+
+
+def _family(format: str) -> str:
+    return "report" if format in reports.SANDBOXES else format
+
+
+def _record(source: Source, family: str, options: ReadOptions) -> dict[str, Any]:
+    record = {"file": source.id, **({"label": source.folder_label} if source.folder_label else {})}
+    try:
+        if family == "report" and not executable.recognises(source.start()):
+            return record | reports.record(source, options.format, options.verdicts)
+        if family == "traces" and not source.start().strip():
+            return record | {CALLS: []}
+        format = recognise(source, options)
+        if format != family or not is_sample(source, format):
+            raise DataError(f"{source.name}: is read as {format}, and the others as {family}")
+        return record | (executable if family == "pe" else traces).record(source)
+    except DataError as error:
+        return record | {PROBLEM: str(error)}
+
+
+def _batches(records: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
+    batch, calls = [], 0
+    for record in records:
+        batch.append(record)
+        calls += len(record.get(CALLS, ()))
+        if len(batch) == BATCH_SAMPLES or calls > BATCH_CALLS:
+            yield batch
+            batch, calls = [], 0
+    if batch:
+        yield batch
+
+
+def _column(name: str, records: list[dict[str, Any]]) -> pl.Series:
+    values = [record.get(name) for record in records]
+    if name == CALLS:
+        lists = [pl.Series([] if v is None else v, dtype=pl.String).implode() for v in values]
+        return pl.concat(lists, rechunk=True).alias(name)
+    if name in _TEXT:
+        return pl.Series(name, values, pl.String)
+    return pl.Series(
+        name, values, pl.Float64 if name == "verdict_score" else pl.Int64, strict=False
+    )

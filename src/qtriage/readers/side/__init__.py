@@ -1,0 +1,26 @@
+"""Side files: labels, metadata, names and a map of classes, applied to each batch."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from qtriage.errors import SettingsError
+from qtriage.readers.options import ReadOptions
+from qtriage.readers.side.label_map import with_label_map
+from qtriage.readers.side.labels import with_labels
+from qtriage.readers.side.meta import with_meta
+from qtriage.readers.side.names import with_names
+from qtriage.readers.table import Table
+
+
+def with_side_files(tables: Iterator[Table], options: ReadOptions) -> Iterator[Table]:
+    if options.on and not (options.meta or options.labels):
+        raise SettingsError("--on has no effect without --meta or --labels")
+    if options.names:
+        tables = with_names(tables, Path(options.names))
+    if options.labels:
+        tables = with_labels(tables, Path(options.labels), options)
+    if options.meta:
+        tables = with_meta(tables, Path(options.meta), options)
+    if options.label_map:
+        tables = with_label_map(tables, Path(options.label_map), options.target)
+    return tables

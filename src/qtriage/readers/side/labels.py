@@ -1,0 +1,89 @@
+"""`--labels`: one label a line in row order, or a table of ids and labels."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import zip_longest
+from pathlib import Path
+
+import polars as pl
+
+from qtriage.errors import DataError
+from qtriage.readers.header import distinct_names, find_column, is_label_column
+from qtriage.readers.options import ReadOptions
+from qtriage.readers.side.content import read_rows
+from qtriage.readers.side.keys import indexed, positions
+from qtriage.readers.table import Table
+
+
+def with_labels(tables: Iterator[Table], path: Path, options: ReadOptions) -> Iterator[Table]:
+    rows = read_rows(path)
+    if max(map(len, rows)) > 1:
+        return _by_id(tables, path, [row for row in rows if any(row)], options)
+    labels = ["".join(row) or None for row in rows]
+    has_header = labels[0] and (is_label_column(labels[0]) or labels[0] == options.target)
+    return _by_line(tables, path, pl.Series(labels[bool(has_header) :], dtype=pl.String), options)
+
+
+def _by_line(
+    tables: Iterator[Table], path: Path, labels: pl.Series, options: ReadOptions
+) -> Iterator[Table]:
+    rows = 0
+    for table in tables:
+        start, rows = rows, rows + table.cells.height
+        if rows <= labels.len():
+            yield _labelled(table, labels[start:rows], options)
+    if rows != labels.len():
+        raise DataError(f"{path}: has {labels.len():,} labels for {rows:,} rows of data")
+
+
+def _by_id(
+    tables: Iterator[Table], path: Path, rows: list[list[str]], options: ReadOptions
+) -> Iterator[Table]:
+    columns = [list(column) for column in zip_longest(*rows, fillvalue="")]
+    header = distinct_names(column[0] for column in columns)
+    # The header stays in, as an id that no row has, because two columns may well lack one.
+    side = pl.DataFrame(dict(zip(header, columns, strict=True)))
+    label = _label_column(path, header, options.target)
+    lookup, matched, total = None, 0, 0
+    for table in tables:
+        if lookup is None:
+            own, key = _keys(path, table, [name for name in header if name != label], options)
+            lookup = indexed(side.select(pl.selectors.by_name(key, label)), key, str(path))
+        found = positions(table.cells, own, lookup[key])
+        matched, total = matched + found.count(), total + found.len()
+        yield (table := _labelled(table, lookup[label].gather(found).replace("", None), options))
+    if total and not matched:
+        raise DataError(f"{path}: none of its ids is in the data's column {own!r}")
+    if matched < total:
+        yield table.closing(f"{path}: has no label for {total - matched:,} of {total:,} rows.")
+
+
+def _label_column(path: Path, header: list[str], target: str | None) -> str:
+    named = [name for name in header if is_label_column(name)]
+    if label := find_column(header, target) or (named[0] if len(named) == 1 else None):
+        return label
+    if len(header) == 2:
+        return header[1]
+    raise DataError(f"{path}: name its label column with --target, one of {', '.join(header)}")
+
+
+def _keys(path: Path, table: Table, header: list[str], options: ReadOptions) -> tuple[str, str]:
+    """The data's id column and the side file's."""
+    columns = table.cells.columns
+    for wanted in (options.on, options.id, table.id, *header):
+        if (own := find_column(columns, wanted)) and (key := find_column(header, wanted)):
+            return own, key
+    if own := find_column(columns, options.on or options.id or table.id):
+        return own, header[0]
+    raise DataError(f"{path}: gives labels by id, but the data has no id. Name one with --id")
+
+
+def _labelled(table: Table, labels: pl.Series, options: ReadOptions) -> Table:
+    wanted = options.target or "label"
+    name = find_column(table.cells.columns, wanted) or wanted
+    notes = table.notes
+    if name in table.cells.columns:
+        notes += (f"The labels file replaces the data's own {name!r}.",)
+    cells = table.cells.with_columns(labels.alias(name))
+    siblings = tuple(dict.fromkeys((name, *table.labels)))
+    return replace(table, cells=cells, target=name, labels=siblings, notes=notes)

@@ -1,0 +1,206 @@
+"""One file, archive member or pipe, as decompressed bytes or as blocks of whole UTF-8 lines."""
+
+import codecs
+import io
+import os
+import select
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any, cast
+
+from xopen import xopen
+
+from qtriage.errors import DataError
+from qtriage.readers import limits
+
+HEAD_BYTES = limits.MIB
+BLOCK_BYTES = 16 * limits.MIB
+PIPE_PATIENCE_S = 0.01
+PIPE_DEADLINE_S = 0.5
+
+
+class _Metered(io.RawIOBase):
+    """Counts the stored bytes. It has no name, so that xopen goes by content, not by suffix."""
+
+    def __init__(self, file: io.BufferedIOBase) -> None:
+        self.file = file
+        self.count = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size = self.file.readinto1(buffer)
+        self.count += size
+        return size
+
+
+@dataclass
+class Source:
+    """Opened on first use and read once, from start to end. Looking ahead consumes nothing."""
+
+    name: str
+    """What messages call it."""
+    opener: Callable[[], IO[bytes]]
+    id: str
+    """What a table calls it, where the file is one sample."""
+    path: Path | None = None
+    """Set for a regular file."""
+    live: bool = False
+    """Whether more may arrive later, as through a pipe."""
+    in_folder: bool = False
+    folder_label: str | None = None
+    packed_bytes: int | None = None
+    """Its stored size, for a member of an archive."""
+    ends_mid_line: bool = False
+    """Set once the last block has been reached, if no line feed ends it."""
+    _stack: ExitStack = field(default_factory=ExitStack)
+    _start: bytes = b""
+    _chunks: Iterator[bytes] | None = None
+    _blocks: Iterator[bytes] | None = None
+
+    def close(self) -> None:
+        self._stack.close()
+
+    def restart(self, opener: Callable[[], IO[bytes]]) -> None:
+        """Read from `opener` instead."""
+        self.opener, self._chunks, self.live = opener, None, False
+
+    def start(self) -> bytes:
+        """The first bytes."""
+        if self._chunks is None:
+            chunks = self._read()
+            self._start = next(chunks, b"")
+            self._chunks = chain([self._start], chunks)
+        return self._start
+
+    def whole(self) -> bytes:
+        """All the bytes of a binary file."""
+        return self._join(self._chunks or self._read())
+
+    def head(self, lines: int = 1) -> bytes:
+        """The first lines: all that are at hand, and at least `lines` that are not blank."""
+        blocks = self.blocks()
+        head = b""
+        for block in blocks:
+            head += block
+            if len(head.strip().split(b"\n", lines)) >= lines and not head.isspace():
+                break
+            limits.check_size(self.name, "the first line", len(head), limits.DOCUMENT_BYTES)
+        self._blocks = chain([head], blocks)
+        return head
+
+    def blocks(self) -> Iterator[bytes]:
+        """Whole lines, each ended by a line feed unless the file stops short of one."""
+        if self._blocks is None:
+            self._blocks = self._whole_lines(self._as_utf8(self._chunks or self._read()))
+        return self._blocks
+
+    def document(self) -> bytes:
+        """All the text."""
+        return self._join(self.blocks())
+
+    def _join(self, parts: Iterator[bytes]) -> bytes:
+        whole = io.BytesIO()
+        for part in parts:
+            limits.check_size(
+                self.name, "the file", whole.tell() + len(part), limits.DOCUMENT_BYTES
+            )
+            whole.write(part)
+        return whole.getvalue()
+
+    def _read(self) -> Iterator[bytes]:
+        with failing_as(self.name):
+            file = self._stack.enter_context(self.opener())
+            stored = _Metered(cast(io.BufferedIOBase, file))
+            stream = xopen(io.BufferedReader(stored), "rb", threads=0)
+            self._stack.enter_context(stream)
+            size, total = HEAD_BYTES, 0
+            while chunk := _arrived(stream, file, size) if self.live else stream.read(size):
+                size, total = BLOCK_BYTES, total + len(chunk)
+                limits.check_ratio(self.name, total, self.packed_bytes or stored.count)
+                yield chunk
+
+    def _as_utf8(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        # ASCII reads the same in UTF-8 and cp1252, so the first other byte settles the encoding.
+        for chunk in chunks:
+            if chunk.isascii() and b"\0" not in chunk:
+                yield chunk
+            else:
+                yield from self._decoded(chunk + (b"" if self.live else next(chunks, b"")), chunks)
+
+    def _decoded(self, first: bytes, rest: Iterator[bytes]) -> Iterator[bytes]:
+        import chardet
+
+        encodings = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+        found = chardet.detect(first, max_bytes=len(first), include_encodings=encodings)
+        if found["encoding"] is None:
+            raise DataError(f"{self.name}: is not text, nor a binary format that qtriage reads")
+        decoder = codecs.getincrementaldecoder(found["encoding"])()
+        try:
+            for chunk in chain([first], rest):
+                # Files that were joined end to end each bring their own byte-order mark.
+                yield decoder.decode(chunk).replace("\ufeff", "").encode()
+            decoder.decode(b"", final=True)
+        except UnicodeDecodeError as error:
+            near = error.object[max(error.start - 30, 0) : error.end + 10]
+            raise DataError(
+                f"{self.name}: starts as {found['encoding']} text, but {near!r} is not. "
+                "Save it as UTF-8"
+            ) from error
+
+    def _whole_lines(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        pending: list[bytes] = []
+        for chunk in chunks:
+            # A final carriage return may be the first half of CRLF.
+            end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
+            if end:
+                yield _line_feeds(b"".join([*pending, memoryview(chunk)[:end]]))
+                pending = []
+            if chunk[end:]:
+                pending.append(chunk[end:])
+                is_json = pending[0].startswith((b"{", b"["))
+                limit = limits.DOCUMENT_BYTES if is_json else limits.LINE_BYTES
+                limits.check_size(self.name, "a line", sum(map(len, pending)), limit)
+        if pending:
+            last = _line_feeds(b"".join(pending))
+            pending.clear()
+            self.ends_mid_line = not last.endswith(b"\n")
+            yield last
+
+
+def _line_feeds(block: bytes) -> bytes:
+    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
+
+
+def _arrived(stream: IO[bytes], pipe: IO[bytes], size: int) -> bytes:
+    """Wait for the first bytes only, then take what follows without a pause."""
+    read = cast(io.BufferedIOBase, stream).read1
+    parts = [read(limits.MIB)]
+    total, deadline = len(parts[0]), time.monotonic() + PIPE_DEADLINE_S
+    while parts[-1] and total < size and time.monotonic() < deadline and _is_ready(pipe):
+        parts.append(read(limits.MIB))
+        total += len(parts[-1])
+    return b"".join(parts)
+
+
+def _is_ready(pipe: IO[bytes]) -> bool:
+    if isinstance(pipe, io.BytesIO):
+        return True
+    return os.name == "posix" and bool(select.select([pipe], [], [], PIPE_PATIENCE_S)[0])
+
+
+@contextmanager
+def failing_as(name: str) -> Iterator[None]:
+    """Name the file in whatever a decompressor or a format's library raises: they share no base."""
+    try:
+        yield
+    except (DataError, MemoryError):
+        raise
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        raise DataError(f"{name}: cannot be read: {cause}") from error

@@ -1,0 +1,75 @@
+"""Plain text of calls: one trace a line, or one trace a file."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from qtriage.readers.calls import CALLS, split_calls, step_columns
+from qtriage.readers.header import find_opening, is_call_column, is_label_column, sample_lines
+from qtriage.readers.options import ReadOptions
+from qtriage.readers.published import columns_without_header
+from qtriage.readers.source import Source
+from qtriage.readers.table import Table
+
+_SAMPLE_CHARACTERS = 2000
+_ID = re.compile(r"\d+")
+_NAME = re.compile(r"[A-Za-z_?][\w.@?$!:#-]*|\w+\.[A-Za-z_][\w.]*")
+
+
+def recognises(source: Source, options: ReadOptions) -> bool:
+    """Nothing but call names or nothing but ids, and not laid out as a table."""
+    lines = [line.strip() for line in sample_lines(source.head()) if line.strip()]
+    rows = [re.split(r"[\s,]+", line[:_SAMPLE_CHARACTERS].strip(",")) for line in lines]
+    tokens = [token for row in rows for token in row if token]
+    are_ids = all(map(_ID.fullmatch, tokens))
+    if not tokens or not (are_ids or all(map(_NAME.fullmatch, tokens))):
+        return False
+    first = rows[0]
+    if any(is_label_column(name) or is_call_column(name) for name in first) or step_columns(first):
+        return False
+    widths = {line.count(",") + line.count("\t") for line in lines}
+    if len(widths) > 1 and not are_ids:
+        return _recur(rows) or len(widths) > 2
+    if len(widths) > 1 or widths == {0}:
+        return True
+    opening = find_opening(source.head())
+    if opening and columns_without_header(opening.rows[0]):
+        return False
+    if are_ids:
+        return bool(options.labels or options.names or source.in_folder)
+    return _recur(rows) or (len(rows) == 1 and source.in_folder and not source.id.endswith("sv"))
+
+
+def _recur(rows: list[list[str]]) -> bool:
+    """Calls come again, and a header's names do not."""
+    first = set(rows[0])
+    return len(first) < len(rows[0]) or any(
+        first.intersection(row) for row in rows[1:] if row != rows[0]
+    )
+
+
+def is_one_sample(source: Source) -> bool:
+    """A file in a folder, or one with a single call on each line."""
+    lines = sample_lines(source.head())
+    return source.in_folder or not any(re.search(r"\w[ \t,]+\w", line) for line in lines)
+
+
+def record(source: Source) -> dict[str, Any]:
+    return {
+        CALLS: split_calls(pl.Series([source.document().decode().strip().replace("\n", " ")]))[0]
+    }
+
+
+def read(source: Source, options: ReadOptions) -> Iterator[Table]:
+    """An empty line between traces is a sample without calls: labels may be matched by line."""
+    blank = b""
+    for block in source.blocks():
+        body = block.rstrip()
+        if body:
+            lines = pl.Series(CALLS, (blank + body).decode().split("\n"))
+            yield Table(split_calls(lines).to_frame(), "traces", kinds={CALLS: "calls"})
+            blank = b"\n" * (block.count(b"\n", len(body)) - 1)
+        else:
+            blank += b"\n" * block.count(b"\n")
