@@ -11,16 +11,30 @@ from qtriage.errors import QtriageError
 
 if TYPE_CHECKING:
     from qtriage.estimators.dqn import DQNClassifier
+    from qtriage.estimators.fusion import FusionClassifier
     from qtriage.estimators.loading import load
+    from qtriage.estimators.sharded import ShardedClassifier
     from qtriage.workflows.dataset import read
+    from qtriage.workflows.tuning.estimator import tune
 
 __version__ = "0.1.0"
-__all__ = ["DQNClassifier", "QtriageError", "load", "read"]
+__all__ = [
+    "DQNClassifier",
+    "FusionClassifier",
+    "QtriageError",
+    "ShardedClassifier",
+    "load",
+    "read",
+    "tune",
+]
 
 _HOMES = {
     "DQNClassifier": "qtriage.estimators.dqn",
+    "FusionClassifier": "qtriage.estimators.fusion",
+    "ShardedClassifier": "qtriage.estimators.sharded",
     "load": "qtriage.estimators.loading",
     "read": "qtriage.workflows.dataset",
+    "tune": "qtriage.workflows.tuning.estimator",
 }
 
 

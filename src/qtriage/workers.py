@@ -4,13 +4,15 @@ The last bits of a large matrix product depend on how many threads shared it. So
 must not depend on the machine's cores runs here, even with one job.
 """
 
+import multiprocessing
 import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib import import_module
 from itertools import islice
@@ -18,6 +20,7 @@ from typing import Any, TypeVar
 
 from qtriage.errors import QtriageError, SettingsError
 from qtriage.qlearning.compilations import cache_settings
+from qtriage.toolchain import Toolchain, differences, local_toolchain
 
 Result = TypeVar("Result")
 
@@ -34,6 +37,8 @@ _IDLE_SECONDS = 300
 _idle: list[Any] = []
 """Executors of one process each, so that the pool grows only as far as the work needs."""
 _in_worker = False
+_cluster: Toolchain | None = None
+"""While there is a cluster, the set-up that all its workers have."""
 
 
 def run_calls(
@@ -46,6 +51,8 @@ def run_calls(
     """
     if _in_worker:
         return ((position, call()) for position, call in enumerate(calls))
+    if _cluster:
+        return _run_on_cluster(enumerate(calls), _cluster)
     return _run_here(enumerate(calls), count_jobs(jobs))
 
 
@@ -68,11 +75,67 @@ def count_jobs(jobs: int | None) -> int:
     return jobs if jobs and jobs > 0 else max(1, int(cpu_count()) + 1 + (jobs or -1))
 
 
-def warm_up(workers: int, module: str) -> None:
+def warm_up(workers: int, module: str = "qtriage.qlearning.engine") -> None:
     """Have this many workers start and import `module`, while the caller does something else."""
-    for worker in [_take() for _ in range(0 if _in_worker else workers - len(_idle))]:
+    for worker in [_take() for _ in range(0 if _in_worker or _cluster else workers - len(_idle))]:
         _submit(worker, partial(_import, module))
         _idle.append(worker)
+
+
+def toolchain() -> Toolchain:
+    """The set-up on which calls run."""
+    return _cluster or local_toolchain()
+
+
+@contextmanager
+def cluster(address: str) -> Iterator[None]:
+    """In this block, calls go to the workers of the Dask scheduler at `address`."""
+    global _cluster
+    from joblib import parallel_config
+
+    with _connect(address) as client, parallel_config(backend="dask", client=client):
+        outer, _cluster = _cluster, client.submit(local_toolchain, pure=False).result()
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")  # It is a shard's rows.
+                yield
+        finally:
+            _cluster = outer
+
+
+@contextmanager
+def _connect(address: str) -> Iterator[Any]:
+    try:
+        distributed = import_module("distributed")
+    except ImportError:
+        raise SettingsError('A cluster needs Dask: pip install "qtriage[cluster]"') from None
+    with ExitStack() as stack:
+        try:
+            client = stack.enter_context(distributed.Client(address))
+            client.wait_for_workers(1, timeout=client.timeout)
+        except (OSError, ValueError, RuntimeError) as error:
+            raise SettingsError(f"No Dask worker can be reached at {address}: {error}") from error
+        yield client
+
+
+def _run_on_cluster(
+    calls: Iterator[tuple[int, Callable[[], Result]]], expected: Toolchain
+) -> Iterator[tuple[int, Result]]:
+    from joblib import Parallel, delayed
+
+    # Arguments would be scattered, and lost with a worker. The scheduler keeps a whole call.
+    relays = (delayed(partial(_relay, *numbered, expected))() for numbered in calls)
+    yield from Parallel(-1, batch_size=1, return_as="generator_unordered")(relays)
+
+
+def _relay(position: int, call: Callable[[], Result], expected: Toolchain) -> tuple[int, Result]:
+    """On a Dask worker, whose own threads are not pinned: hand the call to this machine's pool."""
+    if found := differences(expected, local_toolchain()):
+        raise SettingsError(f"The cluster's workers must be alike, but {'; '.join(found)}.")
+    # Dask marks its workers as daemons, which may have no children. Ours end with their parent.
+    multiprocessing.current_process().daemon = False
+    ((_, result),) = _run_here(iter([(position, call)]), jobs=1)
+    return position, result
 
 
 def _run_here(
@@ -113,9 +176,8 @@ def _take() -> Any:
 
 
 def _submit(worker: Any, call: Callable[[], Result]) -> Future[Result]:
-    future: Future[Result]
     with _deaf_to_interrupts():
-        future = worker.submit(call)
+        future: Future[Result] = worker.submit(call)
     return future
 
 

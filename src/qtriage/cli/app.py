@@ -8,13 +8,17 @@ from typing import Annotated
 import typer
 
 from qtriage import __version__
+from qtriage.cli.datasets import datasets
 from qtriage.cli.demo import demo
 from qtriage.cli.evaluate import evaluate
+from qtriage.cli.extract import extract
+from qtriage.cli.forget import add, audit, forget
 from qtriage.cli.groups import expand_groups
 from qtriage.cli.inspect import inspect
 from qtriage.cli.predict import predict
 from qtriage.cli.reproduce import reproduce
 from qtriage.cli.train import train
+from qtriage.cli.tune import tune
 from qtriage.cli.validate import validate
 
 COMMANDS: list[Callable[..., None]] = [
@@ -23,7 +27,13 @@ COMMANDS: list[Callable[..., None]] = [
     predict,
     evaluate,
     validate,
+    tune,
     inspect,
+    extract,
+    datasets,
+    forget,
+    add,
+    audit,
 ]
 
 app = typer.Typer(

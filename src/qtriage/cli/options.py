@@ -14,6 +14,7 @@ from qtriage.workflows.labelled import ColumnChoice
 from qtriage.workflows.recipe import Recipe
 
 _READING, _COLUMNS, _LEARNING = "Reading", "Columns", "Learning"
+_FORGETTING = "Forgetting"
 
 
 def option(panel: str, metavar: str | None, help: str, *names: str) -> Any:
@@ -23,6 +24,24 @@ def option(panel: str, metavar: str | None, help: str, *names: str) -> Any:
 JobsOption = Annotated[
     int | None,
     option(_LEARNING, "N", "Processes that train side by side. The default is one for each core."),
+]
+
+
+def _join_cluster(context: typer.Context, address: str | None) -> None:
+    if address:
+        from qtriage.workers import cluster
+
+        context.with_resource(cluster(address))
+
+
+ClusterOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS",
+        help="Train on the workers of this Dask scheduler, in place of --jobs.",
+        callback=_join_cluster,
+        rich_help_panel=_LEARNING,
+    ),
 ]
 
 
@@ -85,6 +104,12 @@ def _choice(
 
 
 def _recipe(
+    model: Annotated[
+        str | None,
+        option(
+            _LEARNING, "NAME", "dqn (the default), or fusion: trees and DQNs together.", "--model"
+        ),
+    ] = None,
     preset: Annotated[
         str | None, option(_LEARNING, "NAME", f"A paper's settings: {', '.join(PRESETS)}.")
     ] = None,
@@ -92,10 +117,45 @@ def _recipe(
         list[str] | None,
         option(_LEARNING, "NAME=VALUE", "Any setting, such as steps=500. Repeatable.", "--set"),
     ] = None,
+    tuned: Annotated[
+        Path | None,
+        option(_LEARNING, "PATH", "The folder that `tune` wrote, or a JSON file.", "--settings"),
+    ] = None,
     seed: Annotated[int, option(_LEARNING, "N", "Fixes every result.")] = 0,
     jobs: JobsOption = None,
+    cluster: ClusterOption = None,
+    shards: Annotated[
+        int | None, option(_FORGETTING, "N", "Keep the rows, and train in shards that can forget.")
+    ] = None,
+    shard_by: Annotated[
+        str | None, option(_FORGETTING, "COLUMN", "Keep each of its values' rows in one shard.")
+    ] = None,
+    slices: Annotated[
+        int | None, option(_FORGETTING, "N", "Train each shard in stages, with checkpoints.")
+    ] = None,
+    vote: Annotated[
+        str | None, option(_FORGETTING, "HOW", "mean (the default) or majority.")
+    ] = None,
+    rare_rows: Annotated[
+        int | None, option(_FORGETTING, "N", "Copy classes with fewer rows to several shards.")
+    ] = None,
 ) -> Recipe:
-    return Recipe(preset, seed, dict(map(parse_setting, settings or ())), jobs=jobs)
+    asked = {
+        "shards": shards,
+        "shard_by": shard_by,
+        "slices": slices,
+        "vote": vote,
+        "rare_rows": rare_rows,
+    }
+    sharding = {name: value for name, value in asked.items() if value is not None}
+    return Recipe(
+        preset,
+        seed,
+        dict(map(parse_setting, settings or ())),
+        jobs=jobs,
+        model=model,
+        sharding=sharding,
+    ).over(tuned)
 
 
 def parse_setting(assignment: str) -> tuple[str, object]:

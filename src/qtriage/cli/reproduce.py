@@ -7,8 +7,16 @@ from typing import TYPE_CHECKING, Annotated, TypeAlias
 import typer
 
 from qtriage.cli.groups import Group, expand_groups
-from qtriage.cli.options import option
+from qtriage.cli.options import (
+    ClusterOption,
+    ColumnOptions,
+    DataArgument,
+    ReadingOptions,
+    option,
+    parse_setting,
+)
 from qtriage.cli.terminal import show, show_table, tell
+from qtriage.workflows.labelled import read_training_rows
 
 if TYPE_CHECKING:
     from qtriage.studies.report import Report
@@ -29,6 +37,7 @@ def _study(
     jobs: Annotated[
         int | None, option(_STUDY, "N", "Runs side by side. By default, one for each core.")
     ] = None,
+    cluster: ClusterOption = None,
 ) -> "Study":
     from qtriage.studies.runner import Study
 
@@ -55,7 +64,80 @@ def publish(report: "Report", study: "Study") -> None:
     tell(f"Wrote {page}, with its figures and results.json beside it.")
 
 
-STUDIES: list[Callable[..., None]] = []
+def sinner(
+    data: DataArgument,
+    reading: ReadingOptions,
+    choice: ColumnOptions,
+    study: StudyOptions,
+    like: Annotated[
+        str | None,
+        option(
+            _STUDY,
+            "SET",
+            "Treat the data as the paper's catak, oliveira, virussample or virusshare, or as "
+            "none. By default, the format or the file's name tells.",
+        ),
+    ] = None,
+    baselines: Annotated[
+        bool, option(_STUDY, None, "Add the compared systems. Needs PyTorch.", "--baselines")
+    ] = False,
+    noisy: Annotated[bool, option(_STUDY, None, "Add NoisyNet to the grid.", "--noisy")] = False,
+    rows: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Use a stratified subset.", rich_help_panel=_STUDY),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        option(_STUDY, "FAMILY.NAME=VALUE", "Such as grid.steps=10000. Repeatable.", "--set"),
+    ] = None,
+    only: Annotated[
+        list[str] | None,
+        option(_STUDY, "TEXT", "Run only this family, or the models so named. Repeatable."),
+    ] = None,
+    skip: Annotated[
+        list[str] | None, option(_STUDY, "TEXT", "Leave such models out. Repeatable.")
+    ] = None,
+) -> None:
+    """Compare SINNER's variants under both of its rewards, and with its baselines.
+
+    The full study takes hours of CPU time. The families of models are preset, grid and default,
+    and with `--baselines` also control, recurrent, tabnet, rtf and xgboost.
+
+    Example: `qtriage reproduce sinner VirusShare.csv -o study --set grid.steps=10000`
+    """
+    from qtriage.studies.sinner.published import paper_set
+    from qtriage.studies.sinner.study import Plan, reproduce_sinner
+
+    changes = dict(map(parse_setting, settings or ()))
+    labelled = read_training_rows(data, reading, choice)
+    paper = paper_set(like, labelled.source.format or "", *(path.name for path in data))
+    plan = Plan(paper, noisy, baselines, rows, changes, only or (), skip or ())
+    publish(reproduce_sinner(labelled, plan, study), study)
+
+
+def fusion(
+    data: DataArgument,
+    reading: ReadingOptions,
+    choice: ColumnOptions,
+    study: StudyOptions,
+    trials: Annotated[int, option(_STUDY, "N", "Tuning trials, pruned ones included.")] = 1000,
+    minutes: Annotated[float | None, option(_STUDY, "N", "End the tuning after this long.")] = None,
+) -> None:
+    """Compare XGBoost with a DQN that fuses its outputs, and with weighted voting.
+
+    Give a training file and then a test file, or one file to hold a fifth out of. The paper's
+    1,000 trials take hours of CPU time.
+
+    Example: `qtriage reproduce fusion KDDTrain+.txt KDDTest+.txt -o study --minutes 60`
+    """
+    from qtriage.studies.fusion.study import read_split, reproduce_fusion
+    from qtriage.workflows.tuning.search import Budget
+
+    budget = Budget.of_minutes(trials, minutes)
+    publish(reproduce_fusion(read_split(data, reading, choice, study), budget, study), study)
+
+
+STUDIES: list[Callable[..., None]] = [sinner, fusion]
 
 reproduce = typer.Typer(
     name="reproduce",

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from qtriage.cli.options import ColumnOptions, DataArgument, ReadingOptions, RecipeOptions
+from qtriage.cli.startup import start_engine
 from qtriage.cli.tables import column_notes, show_classes, show_columns
 from qtriage.cli.terminal import progress_bar, show, tell_notes
 from qtriage.workflows.labelled import read_training_rows
@@ -17,6 +18,9 @@ def train(
     reading: ReadingOptions,
     choice: ColumnOptions,
     recipe: RecipeOptions,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Discard a model that forget or add has changed.")
+    ] = False,
 ) -> None:
     """Train a model on labelled data.
 
@@ -24,16 +28,16 @@ def train(
 
     Example: `qtriage train flows.csv --target attack -o model`
     """
-    from qtriage.qlearning.compilations import cache_compilations
-    from qtriage.workflows.train import check_folder, train
+    from qtriage.workflows.train import prepare, train
 
     learner = recipe.learner()
-    check_folder(output)
+    prepare(learner, output, replace)
     with progress_bar("Reading"):
         rows = read_training_rows(data, reading, choice)
     with progress_bar("Training") as progress:
-        cache_compilations()
-        report = train(rows, learner, output, progress)
+        if learner.describe()["model"] != "sharded":  # Shards leave JAX to the workers.
+            start_engine()
+        report = train(rows, learner, output, progress, replace)
     show(f"Trained on {report.rows:,} rows ({report.format}) to predict {report.target!r}.")
     show_classes(report.classes)
     show_columns(report.columns)

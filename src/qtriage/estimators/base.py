@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -14,15 +15,22 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from qtriage.errors import DataError
-from qtriage.estimators.inputs import has_names, sparse_width, to_cells, to_labels, to_weights
-from qtriage.learners.examples import Learner
-from qtriage.learners.training import train_model
-from qtriage.models.file import write_model
+from qtriage.estimators.inputs import (
+    has_names,
+    sparse_width,
+    to_cells,
+    to_labels,
+    to_training_cells,
+    to_weights,
+)
+from qtriage.learners.examples import Examples, Learner
+from qtriage.learners.training import to_examples, train_model
 from qtriage.models.model import Model
 from qtriage.models.scores import Scores
 from qtriage.readers.table import Kind
 from qtriage.schema.columns import Schema
 from qtriage.schema.inference import survey
+from qtriage.store.folder import save_alone
 
 
 class Classifier(ClassifierMixin, BaseEstimator, ABC):
@@ -46,21 +54,25 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
         Named columns that would give the label away are left out; see ``dropped_columns_``.
         """
-        learner, cells = self.learner(), to_cells(X)
-        if not cells.height or not cells.width:
-            raise DataError(
-                f"X has {cells.height} sample(s) and {cells.width} feature(s) (shape=("
-                f"{cells.height}, {cells.width})) while a minimum of 1 is required."
-            )
-        labels, weights = to_labels(y, cells.height), to_weights(sample_weight, cells.height)
+        learner, (features, labels, schema, columns) = self.learner(), self._surveyed(X, y)
+        weights = to_weights(sample_weight, len(labels))
+        return self._adopt(train_model(learner, features, labels, schema, weights=weights), columns)
+
+    def examples(self, X: Any, y: Any) -> Examples:
+        """X and y as `fit` would hand them to the learner."""
+        return to_examples(*self._surveyed(X, y)[:3])
+
+    def _surveyed(self, X: Any, y: Any) -> tuple[pl.DataFrame, pl.Series, Schema, list[str]]:
+        """The conformed features, the labels, the schema and all of X's column names."""
+        cells = to_training_cells(X)
+        labels = to_labels(y, cells.height)
         if sparse_width(cells.columns):
             schema, features = Schema({cells.columns[0]: "sparse"}), cells
         else:
             schema, features, _ = survey(
                 cells, labels, kinds=self.kinds, keep=self.keep or (), guard=has_names(X)
             )
-        model = train_model(learner, features, labels, schema, weights=weights)
-        return self._adopt(model, cells.columns)
+        return features, labels, schema, cells.columns
 
     def _adopt(self, model: Model, columns: list[str] | None = None) -> Self:
         """Take `model` as the fitted state. `columns` are those that `fit` was given."""
@@ -127,10 +139,13 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         """For each row, why it needs an analyst rather than a verdict, or None."""
         return self._scores(X).review.to_numpy()
 
-    def save(self, folder: str | PathLike[str]) -> None:
-        """Write ``folder/model.safetensors``, which `qtriage.load` and the command read."""
+    def save(self, folder: str | PathLike[str], replace: bool = False) -> None:
+        """Write ``folder/model.safetensors``, which `qtriage.load` and the command read.
+
+        `replace` allows discarding a sharded model that has been changed by forget or add.
+        """
         check_is_fitted(self)
-        write_model(self.model_, folder)
+        save_alone(self.model_, Path(folder), replace)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

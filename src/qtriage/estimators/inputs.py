@@ -46,6 +46,16 @@ def to_cells(X: Any, sparse: bool | None = None) -> pl.DataFrame:
     return bounds.select(rows.alias(f"{_SPARSE_PREFIX}{matrix.shape[1]}"))
 
 
+def to_training_cells(X: Any) -> pl.DataFrame:
+    cells = to_cells(X)
+    if not cells.height or not cells.width:
+        raise DataError(
+            f"X has {cells.height} sample(s) and {cells.width} feature(s) (shape=("
+            f"{cells.height}, {cells.width})) while a minimum of 1 is required."
+        )
+    return cells
+
+
 def to_labels(y: Any, rows: int) -> pl.Series:
     if y is None:
         raise DataError("This classifier requires y to be passed, but the target y is None.")

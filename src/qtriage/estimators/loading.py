@@ -2,13 +2,20 @@
 
 from collections.abc import Mapping
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from qtriage.estimators.base import Classifier
 from qtriage.estimators.dqn import DQNClassifier
+from qtriage.estimators.fusion import FusionClassifier
+from qtriage.estimators.sharded import ShardedClassifier
 from qtriage.models.file import read_model
 
-_ESTIMATORS: dict[str, type[Classifier]] = {"dqn": DQNClassifier}
+_ESTIMATORS: dict[str, type[Classifier]] = {
+    "dqn": DQNClassifier,
+    "fusion": FusionClassifier,
+    "sharded": ShardedClassifier,
+}
 
 
 def estimator_for(settings: Mapping[str, Any]) -> Classifier:
@@ -19,4 +26,5 @@ def estimator_for(settings: Mapping[str, Any]) -> Classifier:
 def load(path: str | PathLike[str]) -> Classifier:
     """Open a model folder, or its ``model.safetensors``. Nothing in it is run or unpickled."""
     model = read_model(path)
-    return estimator_for(model.settings)._adopt(model)
+    estimator = estimator_for(model.settings)._adopt(model)
+    return estimator._bind(Path(path)) if isinstance(estimator, ShardedClassifier) else estimator

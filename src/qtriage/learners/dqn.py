@@ -11,7 +11,7 @@ from qtriage.encoders.table import TableEncoder
 from qtriage.errors import SettingsError
 from qtriage.learners.calibrating import EXPONENTS, choose_exponent, fit_calibration, fit_decoder
 from qtriage.learners.dqn_settings import DQNSettings, plain, resolve
-from qtriage.learners.examples import Examples, Fitted, Progress
+from qtriage.learners.examples import Examples, Fitted, HeldOut, Progress
 from qtriage.learners.sampling import MAX_VALIDATION_ROWS, held_out, within_budget
 from qtriage.models.dqn import DQNScorer, Network
 from qtriage.models.model import Label
@@ -39,6 +39,8 @@ class DQNLearner(Struct, frozen=True):
     given: dict[str, Any]
     preset: str | None = None
     seed: int = 0
+    effort: float = 1.0
+    """The part of the default steps to take."""
 
     @classmethod
     def configure(cls, preset: str | None = None, seed: int = 0, **settings: Any) -> "DQNLearner":
@@ -76,13 +78,14 @@ class DQNLearner(Struct, frozen=True):
         total = len(examples)
         settings = resolve(self.given, self.preset, total, examples.kinds.values())
         examples, keys = within_budget(examples, examples.keys(self.seed), settings.max_rows)
-        settings = resolve(self.given, self.preset, len(examples), examples.kinds.values())
+        kinds = examples.kinds.values()
+        settings = resolve(self.given, self.preset, len(examples), kinds, self.effort)
         encoder, rows = _encoded(examples, settings, previous)
         validation = held_out(examples.labels, keys, settings.validation_fraction)
         problem = Problem(
             rows,
             examples.labels,
-            _reward_table(settings, examples, EXPONENTS[0]),
+            _reward_table(settings, examples.counts(), examples.classes, EXPONENTS[0]),
             np.where(validation, 0, examples.weights),
             encoder.expansion,
             encoder.sparse_width,
@@ -99,13 +102,14 @@ class DQNLearner(Struct, frozen=True):
         if stage.number + 1 < stage.total:
             return Staged(checkpoint, None)
         network = Network(encoder, settings.architecture, mean_weights(parameters.weights))
-        scorer, notes = _calibrated(network, settings, examples, rows, np.flatnonzero(validation))
+        fitted = _calibrated(network, settings, examples, rows, np.flatnonzero(validation))
+        notes = fitted.notes
         if len(examples) < total:
             notes.append(
                 f"Trained on {len(examples):,} of the {total:,} rows (max_rows): a weighted "
                 "sample of the largest classes, and every row of the others."
             )
-        return Staged(checkpoint, Fitted(scorer, notes + encoder.omissions(examples.kinds)))
+        return Staged(checkpoint, fitted._replace(notes=notes + encoder.omissions(examples.kinds)))
 
 
 def _encoded(
@@ -124,14 +128,18 @@ def _encoded(
     )
 
 
-def _reward_table(settings: DQNSettings, examples: Examples, exponent: float) -> np.ndarray:
+def _reward_table(
+    settings: DQNSettings, counts: np.ndarray, classes: list[Label], exponent: float
+) -> np.ndarray:
     """`exponent` serves a power reward whose settings give none."""
     if settings.reward == "costs":
-        return rewards.from_costs(settings.costs or {}, [str(label) for label in examples.classes])
+        return rewards.from_costs(settings.costs or {}, [str(label) for label in classes])
     if settings.reward == "power":
         given = settings.reward_exponent
-        return rewards.power(examples.counts(), exponent if given is None else given)
-    return rewards.OF_COUNTS[settings.reward](examples.counts())
+        return rewards.power(counts, exponent if given is None else given)
+    if settings.reward == "missed_threat":
+        return rewards.missed_threat([str(label) for label in classes])
+    return rewards.OF_COUNTS[settings.reward](counts)
 
 
 def _calibrated(
@@ -147,13 +155,24 @@ def _calibrated(
         sample = scored(np.arange(min(len(examples), MAX_VALIDATION_ROWS)))
         held = scored(validation) if len(validation) else sample
         calibration = fit_calibration(*held, counts, decoder=fit_decoder(*sample))
-        return Fitted(DQNScorer(network, calibration, None), [])
+        scores = HeldOut(calibration.probabilities(held[0]), *held[1:])
+        return Fitted(
+            DQNScorer(network, calibration, None), [], scores if len(validation) else None
+        )
 
     outputs, labels, weights = scored(validation)
     calibration = fit_calibration(outputs, labels, weights, counts, settings.balance)
-    exponent, notes = EXPONENTS[0], []
-    if settings.reward == "power" and settings.reward_exponent is None and len(validation):
-        exponent = choose_exponent(calibration.probabilities(outputs), labels, weights, counts)
-        notes.append(f"Reward exponent {exponent:g}, chosen on {len(labels):,} validation rows.")
-    table = _reward_table(settings, examples, exponent)
-    return Fitted(DQNScorer(network, calibration, table), notes)
+    scores = HeldOut(calibration.probabilities(outputs), labels, weights)
+    table, notes = choose_rewards(settings, scores, counts, examples.classes)
+    return Fitted(DQNScorer(network, calibration, table), notes, scores)
+
+
+def choose_rewards(
+    settings: DQNSettings, scores: HeldOut, counts: np.ndarray, classes: list[Label]
+) -> tuple[np.ndarray, list[str]]:
+    """The table by which a categorical head decides, and notes on how it was chosen."""
+    exponent, notes, rows = EXPONENTS[0], [], len(scores.labels)
+    if settings.reward == "power" and settings.reward_exponent is None and rows:
+        exponent = choose_exponent(*scores, counts)
+        notes.append(f"Reward exponent {exponent:g}, chosen on {rows:,} validation rows.")
+    return _reward_table(settings, counts, classes, exponent), notes

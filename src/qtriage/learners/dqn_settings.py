@@ -17,7 +17,9 @@ Cost = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
 
 
 class DQNSettings(Settings, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    reward: Literal["power", "binary", "eq7", "eq11", "eq11_mirrored", "costs"] = "power"
+    reward: Literal["power", "binary", "eq7", "eq11", "eq11_mirrored", "missed_threat", "costs"] = (
+        "power"
+    )
     reward_exponent: NonNegative | None = None
     """None: chosen on the validation rows for a categorical head, and otherwise 0.5."""
     costs: dict[str, dict[str, Cost]] | None = None
@@ -48,7 +50,11 @@ NAMES = DQNSettings.__struct_fields__
 
 
 def resolve(
-    given: Mapping[str, Any], preset: str | None, rows: int = 1, kinds: Collection[str] = ()
+    given: Mapping[str, Any],
+    preset: str | None,
+    rows: int = 1,
+    kinds: Collection[str] = (),
+    effort: float = 1.0,
 ) -> DQNSettings:
     """All settings for this many rows and these kinds of column. Raises SettingsError."""
     if preset is not None and preset not in PRESETS:
@@ -76,7 +82,8 @@ def resolve(
             if given.get(name):
                 raise SettingsError(f"{name} has no effect here: it needs {need}.")
     if settings.passes is None:
-        return settings
+        steps = settings.steps if "steps" in asked else round(settings.steps * effort)
+        return msgspec.structs.replace(settings, steps=steps)
     each_step = settings.batch_size if settings.feedback == "all" else 1
     return msgspec.structs.replace(
         settings, steps=max(1, round(settings.passes * rows / each_step))

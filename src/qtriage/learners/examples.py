@@ -50,9 +50,18 @@ class Examples:
         return mix(distinct_keys(hashes), seed)
 
 
+class HeldOut(NamedTuple):
+    """Scores of rows that training did not learn from, on which a decision can be fitted."""
+
+    probabilities: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+
+
 class Fitted(NamedTuple):
     scorer: Scorer
     notes: list[str]
+    held_out: HeldOut | None = None
 
 
 class Learner(Protocol):

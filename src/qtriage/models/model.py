@@ -6,13 +6,17 @@ import polars as pl
 from msgspec import Struct
 
 from qtriage.models.dqn import DQNScorer
+from qtriage.models.foreign import ForeignScorer
+from qtriage.models.fusion import FusionScorer
 from qtriage.models.scores import Scores
+from qtriage.models.sharded import ShardedScorer
 from qtriage.models.source import Source
+from qtriage.models.trees import TreeScorer
 from qtriage.schema.columns import Schema
 from qtriage.schema.conform import conform
 
 Label = str | int | float | bool
-Scorer = DQNScorer
+Scorer = DQNScorer | FusionScorer | TreeScorer | ForeignScorer | ShardedScorer
 
 CHUNK_ROWS = 65_536
 

@@ -53,6 +53,20 @@ def power(counts: np.ndarray, exponent: float) -> np.ndarray:
 OF_COUNTS = {reward.__name__: reward for reward in (binary, eq7, eq11, eq11_mirrored)}
 
 
+HARMLESS = ("benign", "goodware", "g", "normal", "clean", "legitimate", "0", "0.0", "false")
+
+
+def missed_threat(classes: Sequence[str]) -> np.ndarray:
+    """1 for a hit and -1 for a miss, but -2 for a threat that is taken to be harmless."""
+    harmless = np.array([name.lower() in HARMLESS for name in classes])
+    if not harmless.any():
+        raise SettingsError(
+            f'reward="missed_threat" needs a harmless class, named {", ".join(HARMLESS[:4])} or '
+            f"0, but the classes are {list(classes)[:10]}. Rename it, or give costs."
+        )
+    return np.asarray(2 * np.eye(len(classes)) - 1 - np.outer(~harmless, harmless))
+
+
 def from_costs(costs: Costs, classes: Sequence[str]) -> np.ndarray:
     """Minus ``costs[true][predicted]``. Where unlisted, a miss costs 1 and a hit nothing."""
     table = np.eye(len(classes)) - 1

@@ -6,7 +6,7 @@ from itertools import chain
 
 from qtriage.errors import DataError
 from qtriage.readers import limits
-from qtriage.readers.header import distinct_names
+from qtriage.readers.names import header_names
 from qtriage.readers.options import ReadOptions
 from qtriage.readers.rows import RowParser
 from qtriage.readers.source import Source
@@ -36,7 +36,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[Table]:
     if body.lstrip().startswith(b"{"):
         raise DataError(f"{source.name}: sparse ARFF is not read. Save it in the dense form")
     limits.check_columns(source.name, len(attributes))
-    columns = distinct_names("".join(parts[:3]) for parts in attributes)
+    columns = header_names("".join(parts[:3]) for parts in attributes)
     kinds: dict[str, Kind] = {
         name: "category" for name, parts in zip(columns, attributes, strict=True) if parts[3] == "{"
     }

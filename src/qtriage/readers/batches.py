@@ -14,7 +14,7 @@ from qtriage.errors import DataError, SettingsError
 from qtriage.readers import samples
 from qtriage.readers.calls import split_calls
 from qtriage.readers.formats import FORMATS, TABLE_READERS, is_sample, recognise
-from qtriage.readers.header import name_key
+from qtriage.readers.names import name_key
 from qtriage.readers.options import ReadOptions
 from qtriage.readers.roles import with_roles
 from qtriage.readers.side import with_side_files
@@ -79,8 +79,7 @@ def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
 
 
 def _tables(files: list[Path], options: ReadOptions) -> Iterator[Table]:
-    side_files = (options.labels, options.meta, options.names, options.label_map)
-    sides = {Path(path).resolve() for path in side_files if path}
+    sides = {path.resolve() for path in options.side_files}
     skipped: list[str] = []
     with closing(walk(files, sides, skipped)) as sources:
         first = next(sources)
@@ -172,7 +171,11 @@ def _agreeing(tables: Iterator[Table]) -> Iterator[Table]:
             raise DataError(
                 f"{sensor} and {table.sensor} logs cannot be read together: they count differently"
             )
-        new = [name for name in table.cells.columns if name not in known]
-        renamed = {n: s for n in new if (s := spellings.setdefault(name_key(n), n)) != n}
-        known.update(name for name in new if name not in renamed)
+        columns = set(table.cells.columns)
+        new = {name: spellings.setdefault(name_key(name), name) for name in sorted(columns - known)}
+        # Two columns of one file that differ only in case are two columns.
+        renamed = {
+            old: name for name, old in {new[n]: n for n in new}.items() if name not in columns
+        }
+        known.update(new.keys() - renamed.keys())
         yield table.renamed(renamed) if renamed else table

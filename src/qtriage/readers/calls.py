@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from qtriage.readers.header import distinct_names
+from qtriage.readers.names import header_names
 from qtriage.readers.table import Table
 
 CALLS = "api"
@@ -38,7 +38,7 @@ def holds_calls(frame: pl.DataFrame, steps: list[str]) -> bool:
     """Bare numbers also head ordinary features, so under them only names count as calls."""
     first = frame[steps[0]].cast(pl.String).drop_nulls()
     if steps[0][0].isdigit():
-        return first.len() > 0 and first.str.contains(_CALL_NAME).mean() > 0.5  # type: ignore[operator]
+        return first.str.contains(_CALL_NAME).sum() > first.len() / 2
     if not steps[0].lower().startswith(("t_", "api", "call")):
         return first.str.contains(_CALL_NAME).all()
     return not first.str.contains(r"\d\.\d*[1-9]").any()
@@ -48,7 +48,7 @@ def gather(table: Table, steps: list[str]) -> Table:
     """Replace the step columns by one list, without its empty tail."""
     cells = table.cells
     rest = cells.drop(steps)
-    name = distinct_names([*rest.columns, CALLS])[-1]
+    name = header_names([*rest.columns, CALLS])[-1]
     # pandas writes the ids of a ragged table as 112.0.
     call = pl.element().str.strip_chars().str.strip_suffix(".0")
     calls = pl.concat_list(pl.selectors.by_name(steps).cast(pl.String)).list.drop_nulls()

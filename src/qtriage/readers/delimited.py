@@ -8,15 +8,8 @@ import polars as pl
 from qtriage.errors import DataError
 from qtriage.readers import calls, limits, published
 from qtriage.readers.decimals import Decimals
-from qtriage.readers.header import (
-    Opening,
-    distinct_names,
-    find_column,
-    find_opening,
-    is_call_column,
-    is_label_column,
-    sample_lines,
-)
+from qtriage.readers.header import Opening, find_opening, sample_lines
+from qtriage.readers.names import find_column, header_names, is_call_column, is_label_column
 from qtriage.readers.options import ReadOptions
 from qtriage.readers.rows import RowParser
 from qtriage.readers.source import Source
@@ -32,7 +25,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[Table]:
             f"{source.name}, line {opening.title_lines + 1}: holds values where the header should "
             "be. Add a line of column names or, for one call trace a line, use --format traces"
         )
-    columns = known or distinct_names(opening.rows[0])
+    columns = known or header_names(opening.rows[0])
     skip = opening.title_lines + (not known)
     ragged = bool(calls.step_columns(columns))
     parser = RowParser(source.name, columns, opening.separator, ragged=ragged, line=skip)

@@ -1,13 +1,13 @@
-"""The header of a delimited file: its separator, its line and its names."""
+"""The header of a delimited file: its separator and its line."""
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median_low
 
 from qtriage.readers import limits
+from qtriage.readers.names import is_call_column
 
 SAMPLE_LINES = 30
 _NUMBER = re.compile(r"\s*[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?\s*")
@@ -95,39 +95,3 @@ def _filled(row: Sequence[str]) -> int:
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
-
-
-def is_call_column(name: str) -> bool:
-    pattern = r"(api|call|syscall|import|trace|sequence)s?([ _-]?(call|sequence|list|id)s?)?"
-    return re.fullmatch(pattern, name.strip(), re.IGNORECASE) is not None
-
-
-def is_label_column(name: str) -> bool:
-    pattern = r"labels?|class|family|category|target|type|y"
-    return re.fullmatch(pattern, name.strip(), re.IGNORECASE) is not None
-
-
-def name_key(name: str) -> str:
-    """What two spellings of one column's name have in common."""
-    return re.sub(r"[\s_]+", "_", name.strip()).casefold()
-
-
-def find_column(columns: Iterable[str], name: str | None) -> str | None:
-    columns = list(columns)
-    if name is None or name in columns:
-        return name
-    return next((column for column in columns if name_key(column) == name_key(name)), None)
-
-
-def distinct_names(names: Iterable[str]) -> list[str]:
-    """Strip the names, and name the blank and the repeated ones as pandas does."""
-    seen: Counter[str] = Counter()
-    distinct = []
-    for at, raw in enumerate(names):
-        name = raw.strip() or f"Unnamed: {at}"
-        while repeats := seen[name_key(name)]:
-            seen[name_key(name)] += 1
-            name = f"{name}.{repeats}"
-        seen[name_key(name)] += 1
-        distinct.append(name)
-    return distinct

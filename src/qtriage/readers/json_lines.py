@@ -9,7 +9,7 @@ import polars as pl
 
 from qtriage.errors import DataError
 from qtriage.readers import limits
-from qtriage.readers.header import distinct_names
+from qtriage.readers.names import header_names
 from qtriage.readers.options import ReadOptions
 from qtriage.readers.rows import with_problems
 from qtriage.readers.source import Source
@@ -93,7 +93,7 @@ def _as_text(name: str, dtype: Any, depth: int) -> pl.DataType:
 
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:
     leaves = [leaf for column in frame for leaf in _leaves(column.name, column)]
-    names = distinct_names(name for name, _ in leaves)
+    names = header_names(name for name, _ in leaves)
     return pl.DataFrame(leaf.alias(name) for name, (_, leaf) in zip(names, leaves, strict=True))
 
 
@@ -119,7 +119,7 @@ def _parse_line_by_line(
     keys = keys or list({key: None for record in records for key in record})
     limits.check_columns(name, len(keys))
     columns = [_column([record.get(key) for record in records]) for key in keys]
-    frame = pl.DataFrame(dict(zip(distinct_names(keys), columns, strict=True)))
+    frame = pl.DataFrame(dict(zip(header_names(keys), columns, strict=True)))
     frame = with_problems(frame, problems) if keys else pl.DataFrame({PROBLEM: problems})
     return frame, block.count(b"\n")
 

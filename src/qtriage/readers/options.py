@@ -28,3 +28,7 @@ class ReadOptions:
     """The user's id column, by which `labels` is matched."""
     keep_bad_rows: bool = False
     """Whether a bad line becomes a row with `PROBLEM` set, as a bad report does, or an error."""
+
+    @property
+    def side_files(self) -> list[Path]:
+        return [Path(path) for path in (self.labels, self.meta, self.names, self.label_map) if path]

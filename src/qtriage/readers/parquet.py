@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from qtriage.readers import limits
-from qtriage.readers.header import distinct_names
+from qtriage.readers.names import header_names
 from qtriage.readers.options import ReadOptions
 from qtriage.readers.source import Source, failing_as
 from qtriage.readers.table import Table
@@ -19,7 +19,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[Table]:
         scan = pl.scan_parquet(_seekable(source), glob=False, hive_partitioning=False)
         schema = scan.collect_schema()
         limits.check_columns(source.name, len(schema))
-        names = dict(zip(schema, distinct_names(schema), strict=True))
+        names = dict(zip(schema, header_names(schema), strict=True))
         rows, step = scan.select(pl.len()).collect().item(), BATCH_CELLS // max(len(schema), 1)
         for start in range(0, max(rows, 1), step):
             yield Table(scan.slice(start, step).collect().rename(names), "parquet")

@@ -11,7 +11,7 @@ from qtriage.readers.table import Table
 
 
 def with_roles(tables: Iterable[Table], verdicts: bool) -> Iterator[Table]:
-    """Describe the batches of one file. Layouts go by column names, so they survive a conversion."""
+    """Describe one file's batches. Layouts go by column names, so they survive a conversion."""
     steps_are_calls: bool | None = None
     for table in tables:
         steps = calls.step_columns(table.cells.columns)

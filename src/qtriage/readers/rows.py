@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -108,7 +109,7 @@ class RowParser:
         frame = frame.select(pl.when(~pl.all().is_in(["", *self.unset])).then(pl.all()))
         return with_problems(frame, problems)
 
-    def _reader(self, lines: list[str], start: int) -> "csv._reader":
+    def _reader(self, lines: list[str], start: int) -> Any:
         csv.field_size_limit(limits.LINE_BYTES)
         return csv.reader(
             map(lines.__getitem__, range(start, len(lines))),

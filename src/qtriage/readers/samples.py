@@ -59,7 +59,7 @@ def _record(source: Source, family: str, options: ReadOptions) -> dict[str, Any]
         format = recognise(source, options)
         if format != family or not is_sample(source, format):
             raise DataError(f"{source.name}: is read as {format}, and the others as {family}")
-        return record | (executable if family == "pe" else traces).record(source)
+        return record | (executable.record if family == "pe" else traces.record)(source)
     except DataError as error:
         return record | {PROBLEM: str(error)}
 

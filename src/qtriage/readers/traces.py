@@ -7,7 +7,8 @@ from typing import Any
 import polars as pl
 
 from qtriage.readers.calls import CALLS, split_calls, step_columns
-from qtriage.readers.header import find_opening, is_call_column, is_label_column, sample_lines
+from qtriage.readers.header import find_opening, sample_lines
+from qtriage.readers.names import is_call_column, is_label_column
 from qtriage.readers.options import ReadOptions
 from qtriage.readers.published import columns_without_header
 from qtriage.readers.source import Source

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import zipfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -21,7 +21,7 @@ _PAPERWORK = re.compile(r"(LICEN[CS]E|COPYING|README)(\.(txt|md|rst))?", re.IGNO
 
 def walk(
     paths: Sequence[Path], side_files: Collection[Path], skipped: list[str]
-) -> Iterator[Source]:
+) -> Generator[Source, None, None]:
     """Yield each file in order, open until the next. Add to `skipped` what is not data."""
     for path in paths:
         if str(path) != "-" and not os.path.exists(path):  # noqa: PTH110  # never raises
@@ -40,7 +40,7 @@ def _file(path: Path) -> Source:
         return Source("standard input", lambda: sys.stdin.buffer, "-", live=True)
     regular = path.is_file()
     name = _printable(path)
-    return Source(name, partial(path.open, "rb"), name, path if regular else None, not regular)
+    return Source(name, lambda: path.open("rb"), name, path if regular else None, not regular)
 
 
 def _printable(path: Path) -> str:

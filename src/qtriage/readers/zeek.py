@@ -8,7 +8,7 @@ import polars as pl
 
 from qtriage.errors import DataError
 from qtriage.readers import json_lines
-from qtriage.readers.header import distinct_names, find_column
+from qtriage.readers.names import find_column, header_names
 from qtriage.readers.options import ReadOptions
 from qtriage.readers.rows import RowParser
 from qtriage.readers.source import Source
@@ -138,7 +138,7 @@ class _Log:
             self.markers[key[1:6]] = value.strip()
         elif key == "#fields":
             self.spaced = "   " in value  # IoT-23 joins its labels to the last field with spaces.
-            self.fields = distinct_names(
+            self.fields = header_names(
                 value.strip().replace("   ", self.separator).split(self.separator)
             )
             if not recognises_json(set(self.fields)):

@@ -20,7 +20,9 @@ def clean_labels(labels: pl.Series) -> tuple[pl.Series, list[str]]:
     text = labels.alias("label").cast(pl.String)
     found = text.drop_nulls().alias("typed").value_counts()
     spellings = (
-        found.with_columns(trimmed=pl.col("typed").str.strip_chars(), key=_key(found["typed"]))
+        found.with_columns(
+            trimmed=pl.col("typed").str.strip_chars(), key=label_keys(found["typed"])
+        )
         .filter(~pl.col("trimmed").is_in(_NO_LABEL))
         .with_columns(pl.sum("count").over("trimmed"))
         .sort("count", "trimmed", descending=[True, False])
@@ -39,10 +41,10 @@ def align_labels(labels: pl.Series, classes: Sequence[str]) -> tuple[pl.Series, 
     """As `clean_labels`, with the spelling of `classes` wherever a label is one of them."""
     text = labels.alias("label").cast(pl.String)
     typed = text.unique().drop_nulls().sort()
-    by_key = dict(zip(_key(pl.Series(classes)), classes, strict=True))
+    by_key = dict(zip(label_keys(pl.Series(classes)), classes, strict=True))
     respelt = {
         label: by_key[key]
-        for label, key in zip(typed, _key(typed), strict=True)
+        for label, key in zip(typed, label_keys(typed), strict=True)
         if key in by_key and label not in classes
     }
     text = text.replace(respelt)
@@ -59,5 +61,5 @@ def class_counts(labels: pl.Series) -> dict[str, int]:
     return dict(counts.sort("count", "class").iter_rows())
 
 
-def _key(text: pl.Series) -> pl.Series:
+def label_keys(text: pl.Series) -> pl.Series:
     return spell(text).str.to_lowercase().str.replace_all(r"\s+", " ")

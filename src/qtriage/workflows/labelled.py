@@ -44,13 +44,19 @@ class Rows:
     notes: tuple[str, ...] = ()
     left_out: int = 0
     """How many rows of the files are not here. The notes say why."""
+    typed: pl.Series | None = None
+    """The labels before cleaning."""
+    header: bool = True
+    options: tuple[str, ...] = ()
+    """Those of the reading options that shaped these rows."""
 
     @property
     def ids(self) -> pl.Series | None:
         return None if self.source.id is None else self.cells[self.source.id].cast(pl.String)
 
     def take(self, rows: NDArray[np.intp]) -> "Rows":
-        return replace(self, cells=self.cells[rows], labels=self.labels.gather(rows))
+        typed = None if self.typed is None else self.typed.gather(rows)
+        return replace(self, cells=self.cells[rows], labels=self.labels.gather(rows), typed=typed)
 
     def without(self, unwanted: pl.Series, cause: str) -> "Rows":
         """Leave rows out, with a note of how many and why."""
@@ -136,7 +142,16 @@ def sort_columns(table: Table, reading: ReadOptions, choice: ColumnChoice) -> Ro
         {name: why for name, why in reasons.items() if name in others and name not in keep},
         (*table.notes, *problems, *notes),
         len(problems),
+        cells[target].cast(pl.String) if target else None,
+        table.header,
+        shaping_options(reading),
     )
+
+
+def shaping_options(reading: ReadOptions) -> tuple[str, ...]:
+    """Those given, of the options without which the same files would give other rows."""
+    names = ("label_map", "meta", "names", "verdicts")
+    return tuple(name.replace("_", "-") for name in names if getattr(reading, name))
 
 
 def find_target(table: Table, asked: str | None, remembered: str | None = None) -> str | None:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from qtriage.errors import DataError
 from qtriage.models.model import Model
+from qtriage.models.source import Source
 from qtriage.readers import PROBLEM, Paths, ReadOptions, Table, read_batches
 from qtriage.schema.conform import conform_counting
 from qtriage.workflows.wording import counted, listed
@@ -30,6 +31,15 @@ class Verdicts:
     notes: pl.Series
 
 
+def check_sensor(source: Source, table: Table) -> None:
+    trained_on = source.sensor
+    if trained_on and table.sensor and table.sensor != trained_on:
+        raise DataError(
+            f"The model was trained on {trained_on} rows, and these come from "
+            f"{table.sensor}. The two measure differently: train a model for each."
+        )
+
+
 class Scorer:
     """Scores batch after batch, and counts what the user should hear of at the end."""
 
@@ -48,12 +58,7 @@ class Scorer:
         if reading.target is None and (reading.labels or reading.label_map):
             reading = replace(reading, target=self.model.source.target)
         for table in read_batches(paths, reading):
-            trained_on = self.model.source.sensor
-            if trained_on and table.sensor and table.sensor != trained_on:
-                raise DataError(
-                    f"The model was trained on {trained_on} rows, and these come from "
-                    f"{table.sensor}. The two measure differently: train a model for each."
-                )
+            check_sensor(self.model.source, table)
             self._read_notes.update(dict.fromkeys(table.notes))
             yield table
             if progress:

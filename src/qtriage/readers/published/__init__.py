@@ -14,7 +14,9 @@ def columns_without_header(first_row: list[str]) -> list[str] | None:
 
 def describe(table: Table) -> Table | None:
     """The table with its columns' roles, if they are those of a known set."""
-    for module in (nsl_kdd, unsw_nb15, cicflowmeter, malware):
-        if described := module.describe(table):
-            return described
-    return None
+    return (
+        nsl_kdd.describe(table)
+        or unsw_nb15.describe(table)
+        or cicflowmeter.describe(table)
+        or malware.describe(table)
+    )

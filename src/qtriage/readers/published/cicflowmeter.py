@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from qtriage.readers.header import distinct_names, find_column
+from qtriage.readers.names import find_column, header_names
 from qtriage.readers.table import Table
 
 _SPREADS = ("Mean", "Std", "Max", "Min")
@@ -53,7 +53,7 @@ def describe(table: Table) -> Table | None:
     cells = table.cells
     if cells.width > 200 or sum(_words(name) in _BY_WORDS for name in cells.columns) < 60:
         return None
-    names = distinct_names(_BY_WORDS.get(_words(name), name) for name in cells.columns)
+    names = header_names(_BY_WORDS.get(_words(name), name) for name in cells.columns)
     renamed = {old: new for old, new in zip(cells.columns, names, strict=True) if old != new}
     cells = cells.rename(renamed)
     label = find_column(names, "Label")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from qtriage.readers.header import find_column
+from qtriage.readers.names import find_column
 from qtriage.readers.table import Table
 
 # Spelt as in the split files, where those have the column.

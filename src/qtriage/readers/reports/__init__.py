@@ -59,14 +59,14 @@ def _sections(document: bytes) -> Sections:
         if (
             wrapper in sections
             and not _sandbox(sections)
-            and memoryview(sections[wrapper])[:1] == b"{"
+            and memoryview(sections[wrapper])[0] == ord("{")
         ):
             return msgspec.json.decode(sections[wrapper], type=Sections)
     return sections
 
 
 def _strict(document: bytes) -> bytes:
-    """The sandboxes are written in Python, whose JSON can hold NaN and halves of surrogate pairs."""
+    """The sandboxes write Python's JSON, which can hold NaN and halves of surrogate pairs."""
     document = re.sub(rb"\\u[dD][89a-fA-F][0-9a-fA-F]{2}", rb"\\ufffd", document)
     return re.sub(rb"(?<=[:\[, ])(NaN|-?Infinity)(?=\s*[,\]}])", b"null", document)
 

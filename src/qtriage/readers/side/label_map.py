@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from qtriage.errors import DataError
-from qtriage.readers.header import find_column, is_label_column
+from qtriage.readers.names import find_column, is_label_column
 from qtriage.readers.side.content import read_rows
 from qtriage.readers.table import Table
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from qtriage.errors import DataError
-from qtriage.readers.header import distinct_names, find_column, is_label_column
+from qtriage.readers.names import find_column, header_names, is_label_column
 from qtriage.readers.options import ReadOptions
 from qtriage.readers.side.content import read_rows
 from qtriage.readers.side.keys import indexed, positions
@@ -40,7 +40,7 @@ def _by_id(
     tables: Iterator[Table], path: Path, rows: list[list[str]], options: ReadOptions
 ) -> Iterator[Table]:
     columns = [list(column) for column in zip_longest(*rows, fillvalue="")]
-    header = distinct_names(column[0] for column in columns)
+    header = header_names(column[0] for column in columns)
     # The header stays in, as an id that no row has, because two columns may well lack one.
     side = pl.DataFrame(dict(zip(header, columns, strict=True)))
     label = _label_column(path, header, options.target)

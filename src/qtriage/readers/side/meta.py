@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from qtriage.errors import DataError
-from qtriage.readers.header import find_column, name_key
+from qtriage.readers.names import find_column, name_key
 from qtriage.readers.options import ReadOptions
 from qtriage.readers.side.content import read_frame
 from qtriage.readers.side.keys import indexed, positions

@@ -8,7 +8,7 @@ import polars as pl
 
 from qtriage.errors import DataError
 from qtriage.readers.calls import split_calls
-from qtriage.readers.header import distinct_names, is_call_column
+from qtriage.readers.names import header_names, is_call_column
 from qtriage.readers.side.content import read_rows
 from qtriage.readers.table import Kind, Table
 
@@ -72,5 +72,5 @@ def _with_named_columns(table: Table, names: dict[str, str], path: Path) -> Tabl
     old = table.cells.columns
     if table.cells.height and names.keys().isdisjoint(old):
         raise DataError(f"{path}: the data has no call ids or numbered columns for it to name")
-    new = distinct_names(names.get(name) or name for name in old)
+    new = header_names(names.get(name) or name for name in old)
     return table.renamed(dict(zip(old, new, strict=True)))

@@ -1,0 +1,91 @@
+"""What the user and the format said of the columns. No fact in here comes from a row."""
+
+import polars as pl
+from msgspec import Struct
+from msgspec.structs import replace
+
+from qtriage.models.source import Source
+from qtriage.readers.table import Kind
+from qtriage.schema.columns import Schema
+from qtriage.schema.inference import holds_records, survey
+from qtriage.schema.labels import clean_labels, label_keys
+from qtriage.schema.names import require_names
+
+GROUP = "the group that chooses a row's shard"
+CATEGORIES = pl.selectors.categorical() | pl.selectors.enum()
+_BLANK_RECORD = pl.Struct({"record": pl.Boolean})
+
+
+class Layout(Struct, frozen=True):
+    source: Source = Source()
+    kinds: dict[str, Kind] = {}
+    keep: tuple[str, ...] = ()
+    drop: dict[str, str] = {}
+    guard: bool = True
+    has_ids: bool = False
+    group: str | None = None
+    """The column whose equal values share a shard."""
+    header: bool = True
+    """False where, as in JSON, a column is there only as long as some row has a value in it."""
+    options: tuple[str, ...] = ()
+    """The names of the reading options that shaped the rows, which later rows need too."""
+
+    def fitted_to(self, cells: pl.DataFrame, has_ids: bool, shard_by: str | None) -> "Layout":
+        """With the columns under their own names, and what their types say of their kinds."""
+        names = cells.columns
+        group = require_names([shard_by], names, "--shard-by")[0] if shard_by else None
+        keep = tuple(require_names(self.keep, names, "kept"))
+        kinds: dict[str, Kind] = dict.fromkeys(cells.select(CATEGORIES).columns, "category")
+        kinds |= dict(
+            zip(require_names(self.kinds, names, "typed"), self.kinds.values(), strict=True)
+        )
+        drop = ({group: GROUP} if group and group not in keep else {}) | self.drop
+        return replace(self, kinds=kinds, keep=keep, drop=drop, has_ids=has_ids, group=group)
+
+    def joined_by(self, later: "Layout | None") -> "Layout":
+        """With what the format says of the columns that later rows bring."""
+        if later is None or self.header:
+            return self
+        carried = tuple(dict.fromkeys(self.source.carried + later.source.carried))
+        drop = {name: reason for name, reason in later.drop.items() if name not in self.keep}
+        source = replace(self.source, carried=carried)
+        return replace(self, source=source, kinds=later.kinds | self.kinds, drop=drop | self.drop)
+
+    def storable(self, cells: pl.DataFrame) -> pl.DataFrame:
+        """Categories and records have types that spell out what rows hold. No type here does."""
+        records = [
+            pl.lit(None, _BLANK_RECORD).alias(name)
+            for name, dtype in cells.schema.items()
+            if holds_records(dtype) and self.kinds.get(name) != "sparse"
+        ]
+        return cells.with_columns(CATEGORIES.cast(pl.String), *records)
+
+    def classes_of(self, labels: pl.Series) -> pl.Series:
+        """Labels from files are cleaned, and those from Python are taken as they are."""
+        return clean_labels(labels)[0] if self.source.format else labels
+
+    def label_keys(self, labels: pl.Series) -> pl.Series:
+        """The same for all labels of one class, whichever spelling is the commonest."""
+        return label_keys(labels) if self.source.format else labels
+
+    def trimmed(self, rows: pl.DataFrame) -> pl.DataFrame:
+        if self.header:
+            return rows
+        return rows[[cells.name for cells in rows if cells.count() or cells.name.startswith(" ")]]
+
+    def infer_schema(self, cells: pl.DataFrame, labels: pl.Series) -> Schema:
+        if "sparse" in self.kinds.values():
+            return Schema(self.kinds)
+        present = set(cells.columns)
+        return survey(
+            cells if self.header else cells[sorted(present)],
+            labels,
+            kinds={name: kind for name, kind in self.kinds.items() if name in present},
+            keep=[name for name in self.keep if name in present],
+            drop={name: reason for name, reason in self.drop.items() if name in present},
+            guard=self.guard,
+        ).schema
+
+    def source_of(self, schema: Schema) -> Source:
+        carried = [name for name in self.source.carried if name in schema.kinds | schema.dropped]
+        return replace(self.source, carried=tuple(carried if self.header else sorted(carried)))

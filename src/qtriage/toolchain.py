@@ -1,0 +1,47 @@
+"""What the last bits of a trained model depend on, besides its rows and settings."""
+
+import platform
+import re
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+import numpy as np
+
+from qtriage import __version__
+
+Toolchain = dict[str, str]
+
+_LIBRARIES = ("jax", "jaxlib", "numpy", "optax", "polars", "xgboost", "xgboost-cpu")
+
+
+@cache
+def local_toolchain() -> Toolchain:
+    """The library versions and the kind of processor."""
+    versions = {"qtriage": __version__}
+    for name in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    extensions = np.show_config(mode="dicts")["SIMD Extensions"].get("found", [])
+    return versions | {"processor": " ".join([_processor(), platform.machine(), *extensions])}
+
+
+def differences(then: Toolchain, now: Toolchain) -> list[str]:
+    """
+    >>> differences({"jax": "0.10", "numpy": "2.3"}, {"jax": "0.12", "numpy": "2.3"})
+    ['jax: 0.10 against 0.12']
+    """
+    return [
+        f"{name}: {then.get(name, 'none')} against {now.get(name, 'none')}"
+        for name in then | now
+        if then.get(name) != now.get(name)
+    ]
+
+
+def _processor() -> str:
+    if platform.system() != "Linux":
+        return platform.processor()
+    with Path("/proc/cpuinfo").open() as file:
+        first = file.read(4096).partition("\n\n")[0]
+    return " ".join(re.findall(r"^(?:model name|CPU part)\s*: (.*)$", first, re.MULTILINE))
