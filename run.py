@@ -1,6 +1,6 @@
 """Set up a virtual environment in .venv and run the demo, the tests or the linters in it.
 
-Usage: python run.py demo | test [pytest's arguments] | lint
+Usage: python run.py demo | test [pytest's arguments] | test-baselines | lint
 
 It needs Python 3.11 or later with pip, and installs nothing outside .venv.
 """
@@ -21,6 +21,7 @@ SCRIPTS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 TASKS = {
     "demo": (".", [["qtriage", "demo"]]),
     "test": (".[test]", [["pytest"]]),
+    "test-baselines": (".[test-baselines]", [["pytest", "tests/baselines"]]),
     "lint": (
         ".[test,lint]",
         [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],

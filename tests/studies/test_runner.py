@@ -59,3 +59,13 @@ def test_a_damaged_result_is_run_again(tmp_path):
     (saved,) = (tmp_path / "runs").iterdir()
     saved.write_text('{"total": "')
     assert Study(tmp_path).run(runs) == {"../a": {"total": 3}}
+
+
+def test_a_changed_file_in_a_folder_among_the_arguments_is_a_new_run(tmp_path):
+    (folder := tmp_path / "transformer").mkdir()
+    runs = {"a": partial(total, frame(1), 0, folder)}
+    for content in ("old", "newer"):
+        (folder / "weights").write_text(content)
+        Study(tmp_path).run(runs)
+        Study(tmp_path).run(runs)
+    assert len(CALLS) == 2

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from numpy.typing import ArrayLike
 from sklearn.metrics import auc, roc_curve
 
@@ -127,12 +128,16 @@ def _names(names: Sequence[str]) -> list[str]:
 
 
 def _name(text: str, longest: int | None = _LONGEST_NAME) -> str:
-    r"""Text that matplotlib draws as it is: no formula between dollar signs, no control codes.
+    r"""Text that matplotlib draws as it is: no formula, and no letter that its font lacks.
 
     >>> print(_name("$IPC$\n"), _name("Trojan.Win32.Agent", 9))
     \$IPC\$\n Troj…gent
     """
-    text = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    font = get_font(findfont(FontProperties()))
+    text = "".join(
+        letter if letter.isprintable() and font.get_char_index(ord(letter)) else ascii(letter)[1:-1]
+        for letter in text
+    )
     if longest and len(text) > longest:
         text = f"{text[: longest // 2]}…{text[-((longest - 1) // 2) :]}"
     return text.replace("$", r"\$")

@@ -91,9 +91,12 @@ class _Keys:
         if isinstance(value, np.ndarray | np.generic):
             return value.tolist()
         if isinstance(value, BaseEstimator):
-            return type(value).__name__, value.get_params(deep=False)
+            settings = value.get_params(deep=False).items()
+            return type(value).__name__, {name: v for name, v in settings if v is not None}
         if isinstance(value, Path):
-            return str(value)
+            files = sorted([value, *value.rglob("*")]) if value.exists() else []
+            stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+            return str(value), stamps
         return f"{value.__module__}.{value.__qualname__}"
 
 

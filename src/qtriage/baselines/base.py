@@ -1,0 +1,74 @@
+"""What the baselines share: one column of calls in, class probabilities out."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Annotated, Any, Self, get_type_hints
+
+import msgspec
+import numpy as np
+import polars as pl
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from qtriage.errors import DataError, SettingsError
+from qtriage.estimators.inputs import to_cells, to_labels
+from qtriage.learners.dqn_settings import plain
+from qtriage.learners.examples import Examples
+from qtriage.learners.training import to_examples
+from qtriage.schema.columns import Schema
+from qtriage.schema.conform import conform
+from qtriage.workflows.wording import listed
+
+Seed = Annotated[int, msgspec.Meta(ge=0)]
+
+_SCHEMA = Schema({"calls": "calls"})
+
+
+class Baseline(ClassifierMixin, BaseEstimator, ABC):
+    """X is a list of call lists, or a table whose one column holds them as lists or as text."""
+
+    @abstractmethod
+    def _learn(self, examples: Examples) -> None: ...
+
+    @abstractmethod
+    def _probabilities(self, features: pl.DataFrame) -> np.ndarray: ...
+
+    def check(self) -> None:
+        """Refuse a setting that does not fit its annotation in the constructor."""
+        types = get_type_hints(type(self).__init__, include_extras=True)
+        for name, value in self.get_params().items():
+            try:
+                msgspec.convert(
+                    str(value) if isinstance(value, Path) else plain(value), types[name]
+                )
+            except msgspec.ValidationError as error:
+                raise SettingsError(f"The setting {name} is not valid: {error}.") from None
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self.check()
+        features = _calls(X)
+        if not features.to_series().list.len().sum():
+            raise DataError("No row of X has any calls.")
+        examples = to_examples(features, to_labels(y, features.height), _SCHEMA)
+        self._learn(examples)
+        self.classes_ = np.array(examples.classes)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Not calibrated: the class weights of training lean them towards the rare classes."""
+        check_is_fitted(self, "classes_")
+        features = _calls(X)
+        if not features.height:
+            return np.zeros((0, len(self.classes_)))
+        return self._probabilities(features)
+
+    def predict(self, X: Any) -> np.ndarray:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])
+
+
+def _calls(X: Any) -> pl.DataFrame:
+    cells = to_cells(X)
+    if cells.width != 1 or (cells.height and cells.dtypes[0].is_numeric()):
+        raise DataError(f"A baseline reads one column of calls, but X has {listed(cells.columns)}.")
+    return conform(cells.to_series().to_frame("calls"), _SCHEMA)

@@ -1,0 +1,82 @@
+"""LSTM, BiLSTM and BiGRU."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from qtriage.baselines.base import Seed
+from qtriage.baselines.call_ids import CallIdBaseline
+from qtriage.baselines.weighting import Weighting
+from qtriage.qlearning.settings import Count, Positive, ShareUnderOne
+
+
+class RecurrentClassifier(CallIdBaseline):
+    """Embedded calls, one recurrent layer, dropout and a softmax.
+
+    The defaults are SINNER's LSTM. Its BiLSTM has ``bidirectional=True, batch_size=64``, and its
+    BiGRU also ``cell="gru", dropout=0.3``.
+    """
+
+    def __init__(
+        self,
+        *,
+        cell: Literal["lstm", "gru"] = "lstm",
+        bidirectional: bool = False,
+        units: Count = 100,
+        embedding: Count = 32,
+        dropout: ShareUnderOne = 0.2,
+        weighting: Weighting = "balanced",
+        epochs: Count = 50,
+        batch_size: Count = 128,
+        learning_rate: Positive = 1e-3,
+        max_calls: Count = 512,
+        device: str = "cpu",
+        random_state: Seed = 0,
+    ) -> None:
+        self.cell = cell
+        self.bidirectional = bidirectional
+        self.units = units
+        self.embedding = embedding
+        self.dropout = dropout
+        self.weighting = weighting
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.max_calls = max_calls
+        self.device = device
+        self.random_state = random_state
+
+    def _network(self, ids: int, length: int, classes: int) -> nn.Module:
+        cell, directions = nn.GRU if self.cell == "gru" else nn.LSTM, 1 + self.bidirectional
+        return nn.Sequential(
+            _FinalStates(
+                nn.Embedding(ids, self.embedding, padding_idx=0),
+                [cell(self.embedding, self.units) for _ in range(directions)],
+            ),
+            nn.Dropout(self.dropout),
+            nn.Linear(directions * self.units, classes),
+        )
+
+
+class _FinalStates(nn.Module):
+    """The state after a trace's last call and, from a second layer, after reading it backwards.
+
+    Padding never reaches either. Packed sequences would do the same, but slowly on a CPU.
+    """
+
+    def __init__(self, embedding: nn.Module, layers: list[nn.Module]) -> None:
+        super().__init__()
+        self.embedding, self.layers = embedding, nn.ModuleList(layers)
+
+    def forward(self, ids: Tensor) -> Tensor:
+        steps = torch.arange(ids.shape[1], device=ids.device)
+        rows = torch.arange(len(ids), device=ids.device)
+        last = (steps * (ids > 0)).amax(dim=1)
+        steps = steps[: int(last.max()) + 1, None]
+        orders = steps, (last - steps).clamp(min=0)
+        states = (
+            layer(self.embedding(ids[rows, order]))[0][last, rows]
+            for layer, order in zip(self.layers, orders, strict=False)
+        )
+        return torch.cat(list(states), dim=1)
