@@ -90,6 +90,7 @@ class DQNClassifier(Classifier):
         costs: Mapping[Any, Mapping[Any, float]] | None = None,
         passes: float | None = None,
         validation_fraction: float | None = None,
+        validation_rejoins: float | None = None,
         max_rows: int | None = None,
         scaling: str | None = None,
         bins: int | None = None,
@@ -139,6 +140,7 @@ class DQNClassifier(Classifier):
         self.costs = costs
         self.passes = passes
         self.validation_fraction = validation_fraction
+        self.validation_rejoins = validation_rejoins
         self.max_rows = max_rows
         self.scaling = scaling
         self.bins = bins

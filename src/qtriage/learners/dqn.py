@@ -1,6 +1,7 @@
 """The DQN learner: encode, train, then calibrate on held-out rows."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,19 +91,30 @@ class DQNLearner(Struct, frozen=True):
             encoder.expansion,
             encoder.sparse_width,
         )
-        parameters = train(
-            problem,
-            replace(settings, steps=max(1, settings.steps // stage.total)),
-            self.seed,
+        steps = max(1, settings.steps // stage.total)
+        run = partial(
+            train,
+            settings=replace(settings, steps=steps),
+            seed=self.seed,
             stage=stage,
-            start=previous.parameters if previous else None,
             progress=progress,
         )
-        checkpoint = Checkpoint(encoder, parameters)
-        if stage.number + 1 < stage.total:
-            return Staged(checkpoint, None)
+        last = stage.number + 1 == stage.total
+        shared = int(steps * settings.validation_rejoins) if last and validation.any() else 0
+        start = previous.parameters if previous else None
+        parameters = run(problem, part=range(steps - shared), start=start)
+        if not last:
+            return Staged(Checkpoint(encoder, parameters), None)
+
         network = Network(encoder, settings.architecture, mean_weights(parameters.weights))
         fitted = _calibrated(network, settings, examples, rows, np.flatnonzero(validation))
+        if shared:
+            # The validation rows come late, so they are met twice as often as the others.
+            problem = problem._replace(weights=examples.weights * (1 + validation))
+            parameters = run(problem, part=range(steps - shared, steps), start=parameters)
+            network = replace(network, weights=mean_weights(parameters.weights))
+            fitted = fitted._replace(scorer=replace(fitted.scorer, network=network))
+        checkpoint = Checkpoint(encoder, parameters)
         notes = fitted.notes
         if len(examples) < total:
             notes.append(

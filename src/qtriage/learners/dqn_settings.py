@@ -11,7 +11,14 @@ from qtriage.encoders.calls import CallEncoding
 from qtriage.encoders.numbers import Scaling
 from qtriage.errors import SettingsError
 from qtriage.learners.presets import PRESETS
-from qtriage.qlearning.settings import Count, CountOrZero, NonNegative, Positive, Settings
+from qtriage.qlearning.settings import (
+    Count,
+    CountOrZero,
+    NonNegative,
+    Positive,
+    Settings,
+    ShareUnderOne,
+)
 
 Cost = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
 
@@ -25,6 +32,8 @@ class DQNSettings(Settings, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     costs: dict[str, dict[str, Cost]] | None = None
     passes: Positive | None = None
     validation_fraction: Annotated[float, msgspec.Meta(ge=0, le=0.5)] = 0.1
+    validation_rejoins: ShareUnderOne = 0.0
+    """For this last share of the steps, the validation rows, once scored, are trained on too."""
     max_rows: Count = 1_000_000
     scaling: Scaling = "log"
     bins: CountOrZero = 0
@@ -37,6 +46,8 @@ class DQNSettings(Settings, frozen=True, kw_only=True, forbid_unknown_fields=Tru
             yield "reward_exponent", 'reward="power"'
         if self.reward != "costs":
             yield "costs", 'reward="costs"'
+        if not self.validation_fraction or self.loss != "cross_entropy":
+            yield "validation_rejoins", 'validation rows and loss="cross_entropy"'
         if self.passes is not None:
             yield "steps", "passes left out"
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
+from msgspec.structs import replace
 
 from qtriage.errors import SettingsError
 from qtriage.qlearning import replay, sum_tree
@@ -47,14 +48,17 @@ def train(
     seed: int,
     *,
     stage: Stage = WHOLE,
+    part: range | None = None,
     start: Parameters | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Parameters:
-    """Train for ``settings.steps`` steps, from fresh weights or from `start`."""
-    rng = np.random.default_rng([seed, stage.number])
+    """Train for ``settings.steps`` steps or a `part` of them, from fresh weights or `start`."""
+    part, steps = part or range(settings.steps), settings.steps
+    rng = np.random.default_rng([seed, stage.number, part.start])
+    rates = _rates(settings, stage, part, _buffer_size(problem, replace(settings, steps=len(part))))
+    settings = replace(settings, steps=len(part))
     structure = _structure(problem, settings)
     environment = _environment(problem, settings, rng)
-    rates = _rates(settings, stage, _buffer_size(problem, settings))
     agent = _agent(problem, settings, len(environment.order), rng, start)
     target = _target(structure, environment, agent)
     rates, environment, agent, target = jax.device_put((rates, environment, agent, target))
@@ -69,7 +73,7 @@ def train(
         block = max(1, int(block * min(16, BLOCK_SECONDS / (time.perf_counter() - began))))
         done = stop
         if progress:
-            progress(done * settings.steps // rounds, settings.steps)
+            progress(part.start + done * len(part) // rounds, steps)
 
     weights, optimiser = jax.tree.map(np.array, (agent.weights, agent.optimiser))
     if not all(np.isfinite(value).all() for value in weights.values()):
@@ -131,7 +135,7 @@ def _environment(problem: Problem, settings: Settings, rng: np.random.Generator)
     )
 
 
-def _rates(settings: Settings, stage: Stage, buffer_size: int) -> Rates:
+def _rates(settings: Settings, stage: Stage, part: range, buffer_size: int) -> Rates:
     total = settings.steps * stage.total
     noisy = settings.exploration == "noisy"
     fraction = settings.epsilon_steps / total if settings.epsilon_steps else None
@@ -140,7 +144,7 @@ def _rates(settings: Settings, stage: Stage, buffer_size: int) -> Rates:
         "max_grad_norm": settings.max_grad_norm or 0.0,
         "epsilon_final": 0.0 if noisy else settings.epsilon_final,
         "epsilon_fraction": 0.0 if noisy else fraction or settings.epsilon_fraction,
-        "progress_start": stage.number / stage.total,
+        "progress_start": stage.number / stage.total + part.start / total,
         "progress_per_step": 1 / total,
         "buffer_size": buffer_size,
     }
