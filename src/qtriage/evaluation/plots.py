@@ -24,7 +24,7 @@ _LONGEST_NAME = 32
 _MOST_NUMBERED_CLASSES = 20
 _MOST_NUMBERED_BARS = 24
 _MOST_CURVES = 20
-_DASHES = "-", "--", ":", "-."
+_DASHES = "-", "--"
 
 
 def confusion_matrix(confusion: Confusion, title: str = "") -> Figure:
