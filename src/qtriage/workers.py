@@ -32,7 +32,7 @@ _ONE_THREAD = (
     "POLARS_MAX_THREADS",
     "VECLIB_MAXIMUM_THREADS",
 )
-_IDLE_SECONDS = 300
+_IDLE_SECONDS, _PATIENCE_SECONDS = 300, 30
 
 _idle: list[Any] = []
 """Executors of one process each, so that the pool grows only as far as the work needs."""
@@ -112,7 +112,7 @@ def _connect(address: str) -> Iterator[Any]:
     with ExitStack() as stack:
         try:
             client = stack.enter_context(distributed.Client(address))
-            client.wait_for_workers(1, timeout=client.timeout)
+            client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
         except (OSError, ValueError, RuntimeError) as error:
             raise SettingsError(f"No Dask worker can be reached at {address}: {error}") from error
         yield client
@@ -168,6 +168,8 @@ def _take() -> Any:
     try:
         return _idle.pop()
     except IndexError:
+        # Loky renews a worker that has grown, loses no call by it, and warns all the same.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="joblib")
         variables = {name.upper(): str(value) for name, value in cache_settings().items()}
         variables |= dict.fromkeys(_ONE_THREAD, "1")
         return ProcessPoolExecutor(

@@ -38,7 +38,7 @@ ClusterOption = Annotated[
     str | None,
     typer.Option(
         metavar="ADDRESS",
-        help="Train on the workers of this Dask scheduler, in place of --jobs.",
+        help="Run shards, folds and trials on this Dask scheduler's workers.",
         callback=_join_cluster,
         rich_help_panel=_LEARNING,
     ),

@@ -137,7 +137,28 @@ def fusion(
     publish(reproduce_fusion(read_split(data, reading, choice, study), budget, study), study)
 
 
-STUDIES: list[Callable[..., None]] = [sinner, fusion]
+def unlearning(
+    data: DataArgument,
+    reading: ReadingOptions,
+    choice: ColumnOptions,
+    study: StudyOptions,
+    benign: Annotated[
+        str | None, option(_STUDY, "CLASS", "The benign class, if its name does not tell.")
+    ] = None,
+) -> None:
+    """Measure DQN and DDQN alone, in five shards, and after forgetting 5% of one shard.
+
+    Every class but the benign one counts as ransomware. It takes a few minutes of CPU time.
+
+    Example: `qtriage reproduce unlearning MLRan_X_train_RFE.csv MLRan_X_test_RFE.csv -o study`
+    """
+    from qtriage.studies.unlearning import reproduce_unlearning
+
+    rows = read_training_rows(data, reading, choice)
+    publish(reproduce_unlearning(rows, benign, study), study)
+
+
+STUDIES: list[Callable[..., None]] = [sinner, fusion, unlearning]
 
 reproduce = typer.Typer(
     name="reproduce",

@@ -52,7 +52,7 @@ def validate(
         rows = read_training_rows(data, reading, choice)
     with progress_bar("Validating") as progress:
         start_engine()
-        result = validate(rows, learner, how, progress)
+        result = validate(rows, learner, how, progress, recipe.jobs)
     if as_json:
         rest = msgspec.structs.asdict(result)
         show_json(rest.pop("metrics"), rest)

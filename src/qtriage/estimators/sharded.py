@@ -148,7 +148,7 @@ class ShardedClassifier(Classifier):
         if ids is None and X is None and groups is None:
             raise SettingsError("Name the rows to forget: give ids, or X and y, or groups.")
         rows = None if X is None else _batch(self._cells(X), y)
-        request = changes.Request(_listed(ids), rows, _listed(groups), duplicates)
+        request = changes.Request(_optional(ids), rows, _optional(groups), duplicates)
         change = changes.forget(self._opened(), request, dry_run)
         if left := change.duplicates:
             named = [id_ for id_ in left if id_ is not None]
@@ -173,6 +173,10 @@ class ShardedClassifier(Classifier):
             self._opened(), batch, allow_forgotten=allow_forgotten, dry_run=dry_run
         )
         return self._follow(change)
+
+    def shard_of(self, ids: Any) -> np.ndarray:
+        """Each id's home shard. Rows that share one are cheaper to forget together."""
+        return changes.home_shards_of(self._opened(), _listed(ids))
 
     def audit(self) -> Audit:
         """Train again from the stored rows alone, and compare the bytes."""
@@ -213,16 +217,18 @@ def _estimator_for(settings: Mapping[str, Any]) -> Any:
 
 
 def _batch(cells: pl.DataFrame, y: Any, ids: Any = None, sample_weight: Any = None) -> Batch:
-    labels, ids = to_labels(y, cells.height), _listed(ids)
+    labels, ids = to_labels(y, cells.height), _optional(ids)
     if ids is not None and len(ids) != cells.height:
         raise DataError(f"X has {cells.height:,} rows, but there are {len(ids):,} ids.")
     return Batch(cells, labels, ids, to_weights(sample_weight, cells.height))
 
 
-def _listed(values: Any) -> pl.Series | None:
+def _optional(values: Any) -> pl.Series | None:
+    return None if values is None else _listed(values)
+
+
+def _listed(values: Any) -> pl.Series:
     """A lone value is one id, and never a sequence of letters."""
-    if values is None:
-        return None
     if np.isscalar(values):
         return as_series([values])
     return as_series(values if hasattr(values, "dtype") else list(values))

@@ -18,7 +18,7 @@ from qtriage.schema.conform import conform
 from qtriage.store.identity import as_ids, hash_ids
 from qtriage.store.layout import Layout
 from qtriage.store.receipts import Receipt, salted
-from qtriage.store.rows import ID, IDENTITY, Batch, StoredRows, placed
+from qtriage.store.rows import HOME, ID, IDENTITY, Batch, StoredRows, placed
 from qtriage.store.store import Snapshot, Store, finish_build, plan_build
 from qtriage.toolchain import differences
 
@@ -110,6 +110,17 @@ def add(
         edit = _Edit("add", rows, kept, identities, layout, int(replaced.sum()))
         change = _apply(store, before, edit, dry_run, progress)
         return change._replace(notes=notes + change.notes)
+
+
+def home_shards_of(store: Store, ids: pl.Series) -> np.ndarray:
+    with store.opened() as snapshot:
+        homes = snapshot.rows().index.group_by(IDENTITY).agg(pl.min(HOME))
+    found = pl.Series(hash_ids(as_ids(ids))).replace_strict(
+        homes[IDENTITY], homes[HOME], default=None
+    )
+    if unknown := as_ids(ids).filter(found.is_null()).to_list():
+        raise DataError(f"The id {_first(unknown)} cannot be found in the model.")
+    return found.to_numpy()
 
 
 class _Edit(NamedTuple):

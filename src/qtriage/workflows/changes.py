@@ -1,6 +1,5 @@
 """Files to the changes of a sharded model: forget and add."""
 
-import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import polars as pl
 from qtriage.errors import DataError, SettingsError
 from qtriage.learners.examples import Progress
 from qtriage.readers import Paths, ReadOptions, read_table
+from qtriage.readers.side.content import read_lines
 from qtriage.store import changes
 from qtriage.store.changes import Change, Request
 from qtriage.store.store import Store
@@ -46,7 +46,7 @@ def forget(
         raise SettingsError("Name the rows to forget, with --ids, --rows or --group.")
     rows = _read_like(store, erasure.rows, reading) if erasure.rows else None
     request = Request(
-        read_ids(erasure.ids) if erasure.ids else None,
+        pl.Series(read_lines(erasure.ids), dtype=pl.String) if erasure.ids else None,
         batch_of(rows) if rows else None,
         pl.Series(erasure.groups) if erasure.groups else None,
         erasure.duplicates,
@@ -74,12 +74,6 @@ def add(
         progress=progress,
     )
     return change._replace(notes=[*rows.notes, *change.notes])
-
-
-def read_ids(path: Path) -> pl.Series:
-    """One id a line. `-` is standard input."""
-    data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
-    return pl.Series(data.decode("utf-8-sig").splitlines(), dtype=pl.String)
 
 
 def _read_like(store: Store, paths: Paths, reading: ReadOptions) -> Rows:

@@ -1,6 +1,7 @@
 """An honest estimate of a learner's score, from splits of one labelled set."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -21,6 +22,7 @@ from qtriage.learners.examples import Learner, Progress
 from qtriage.schema.cells import to_categories
 from qtriage.schema.labels import class_counts
 from qtriage.schema.times import parse_times
+from qtriage.workers import run_calls
 from qtriage.workflows.columns import ColumnReport, report_columns
 from qtriage.workflows.labelled import Rows, plain_column
 from qtriage.workflows.scoring import Scorer
@@ -84,7 +86,11 @@ class Validation(msgspec.Struct, frozen=True):
 
 
 def validate(
-    rows: Rows, learner: Learner, split: Split, progress: Progress | None = None
+    rows: Rows,
+    learner: Learner,
+    split: Split,
+    progress: Progress | None = None,
+    jobs: int | None = None,
 ) -> Validation:
     """Train and test on each fold of labelled rows."""
     rows, keys = _split_keys(rows, split)
@@ -93,8 +99,7 @@ def validate(
     groups = value_groups(keys) if keys is not None and split.kind == "group" else twins
     folds = _folds(rows.labels, split, keys, groups)
     parts, notes = [], list(rows.notes)
-    for number, fold in enumerate(folds):
-        outcomes, fold_notes = _test(rows, fold, learner, _part(progress, number, len(folds)))
+    for number, (outcomes, fold_notes) in enumerate(_tests(rows, folds, learner, progress, jobs)):
         parts.append(outcomes)
         notes += [f"Fold {number + 1}: {note}" if split.folds else note for note in fold_notes]
     pooled = pool(parts)
@@ -147,20 +152,29 @@ def _folds(labels: pl.Series, split: Split, keys: pl.Series | None, groups: Indi
     return folds
 
 
+def _tests(
+    rows: Rows, folds: list[Fold], learner: Learner, progress: Progress | None, jobs: int | None
+) -> list[tuple[Outcomes, list[str]]]:
+    """Several folds run side by side. One alone is quicker here than in a new process."""
+    calls = (partial(_test, rows.take(fold.train), rows.take(fold.test), learner) for fold in folds)
+    if len(folds) == 1:
+        return [next(calls)(progress)]
+    results = {}
+    for number, result in run_calls(calls, jobs):
+        results[number] = result
+        if progress:
+            progress(len(results), len(folds))
+    return [results[number] for number in range(len(folds))]
+
+
 def _test(
-    rows: Rows, fold: Fold, learner: Learner, progress: Progress | None
+    train: Rows, test: Rows, learner: Learner, progress: Progress | None = None
 ) -> tuple[Outcomes, list[str]]:
-    model, _ = train_rows(rows.take(fold.train), learner, progress)
-    test, scorer = rows.take(fold.test), Scorer(model)
+    model, _ = train_rows(train, learner, progress)
+    scorer = Scorer(model)
     verdicts = scorer.score(test.cells)
     outcomes = Outcomes(test.labels, verdicts.predictions, scorer.classes, verdicts.probabilities)
     return outcomes, [*model.notes, *scorer.notes()]
-
-
-def _part(progress: Progress | None, number: int, parts: int) -> Progress | None:
-    if progress is None:
-        return None
-    return lambda done, total: progress(number * total + done, parts * total)
 
 
 def _cuts(times: pl.Series | None, fold: Fold, labels: pl.Series, split: Split) -> dict[str, str]:
