@@ -153,6 +153,8 @@ def _sound(table: Table, source: Source, format: str) -> Table:
     if PROBLEM not in table.cells.columns:
         return table
     problems = table.cells[PROBLEM]
+    if not problems.str.starts_with(source.name).any():
+        return table  # A table that `qtriage extract` wrote names other files' problems.
     is_cut = source.ends_mid_line and format in ("zeek", "suricata")
     if not is_cut or problems.head(-1).count():
         raise DataError(problems.drop_nulls()[0])

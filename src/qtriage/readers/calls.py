@@ -19,7 +19,7 @@ _NO_CALL = r"(?i)^(nan|null|none|na|n/a|-|\?)?$"
 
 def split_calls(text: pl.Series) -> pl.Series:
     """Split on commas or white space."""
-    if text.str.contains(r"[\t\n;|\[\]'\x22]|, |  |,,|^[ ,]|[ ,]$|^$").any():
+    if text.str.contains(r"[\s--[ ]]|[;|\[\]'\x22]|[ ,]{2}|^[ ,]|[ ,]$|^$").any():
         return text.str.extract_all(r"[^\s,;|\[\]'\x22]+")
     return text.str.replace_all(",", " ", literal=True).str.split(" ")
 
@@ -34,12 +34,12 @@ def step_columns(columns: Sequence[str]) -> list[str]:
     return [steps[n] for n in sorted(steps)] + [n for n in after if n.startswith("Unnamed: ")]
 
 
-def holds_calls(frame: pl.DataFrame, steps: list[str]) -> bool:
+def holds_calls(first_step: pl.Series) -> bool:
     """Bare numbers also head ordinary features, so under them only names count as calls."""
-    first = frame[steps[0]].cast(pl.String).drop_nulls()
-    if steps[0][0].isdigit():
+    first = first_step.cast(pl.String).drop_nulls()
+    if first_step.name.isdigit():
         return first.str.contains(_CALL_NAME).sum() > first.len() / 2
-    if not steps[0].lower().startswith(("t_", "api", "call")):
+    if not first_step.name.lower().startswith(("t_", "api", "call")):
         return first.str.contains(_CALL_NAME).all()
     return not first.str.contains(r"\d\.\d*[1-9]").any()
 

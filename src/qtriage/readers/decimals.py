@@ -12,6 +12,7 @@ _WITH_MARK = {
     ".": _NUMBER.format(group=r"[, \x{a0}\x{202f}']", mark=r"\."),
 }
 _ADDRESS = r"^\s*(\d{1,3}\.){3}\d{1,3}\s*$"
+_NUMERIC_SHARE = 0.75
 
 
 @dataclass
@@ -22,21 +23,34 @@ class Decimals:
     separator: str
     mark: str | None = None
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        role = "decimal marks" if self.mark == "," else "thousands separators"
+        return (f"{self.name}: commas in numbers were read as {role}.",) if self.mark else ()
+
     def rewrite(self, frame: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
-        found = frame.select(pl.selectors.by_name(columns).str.contains(",", literal=True).any())
-        with_commas = [frame[cell.name] for cell in found if cell.item()]
-        with_commas = [cells for cells in with_commas if _fits(cells, ",") or _fits(cells, ".")]
-        if with_commas:
-            self.mark = self.mark or self._settle(frame.select(columns), with_commas)
+        candidates = frame.select(pl.selectors.by_name(columns))
+        found = candidates.select(pl.all().str.contains(",", literal=True).any())
+        with_commas = [
+            frame[one.name] for one in found if one.item() and _is_numeric(frame[one.name])
+        ]
+        if with_commas and self.mark is None:
+            self.mark = self._settle(candidates, with_commas)
+        if self.mark != ",":
+            return frame.with_columns(_plain(cells, ".") for cells in with_commas)
         # Beside decimal commas, 1.234 is a grouped integer even in a column without a comma.
-        candidates = frame.select(columns).get_columns() if self.mark == "," else with_commas
-        mark = self.mark or "."
-        return frame.with_columns(_plain(cells, mark) for cells in candidates if _fits(cells, mark))
+        grouped = candidates.select(pl.all().str.contains(r"\d[.,\s']\d").any())
+        marked = [frame[one.name] for one in grouped if one.item()]
+        return frame.with_columns(
+            _plain(cells, ",")
+            for cells in marked
+            if _is_numeric(cells) and (_proves(cells, ",") or not _proves(cells, "."))
+        )
 
     def _settle(self, frame: pl.DataFrame, with_commas: list[pl.Series]) -> str:
-        if any(not _fits(cells, ".") for cells in with_commas):
+        if any(_proves(cells, ",") for cells in with_commas):
             return ","
-        if any(_fits(cells, ".") and not _fits(cells, ",") for cells in frame):
+        if any(_proves(cells, ".") for cells in frame):
             return "."
         if self.separator == ";":
             return ","
@@ -48,10 +62,17 @@ class Decimals:
         )
 
 
-def _fits(cells: pl.Series, mark: str) -> bool:
-    """Whether every cell that holds a digit is a number with this decimal mark."""
+def _is_numeric(cells: pl.Series) -> bool:
+    """Whether the cells that hold a digit are numbers, but for a few."""
     digits = cells.filter(cells.str.contains("[0-9]"))
-    return digits.str.contains(_WITH_MARK[mark]).all() and not digits.str.contains(_ADDRESS).all()
+    numbers = digits.str.contains("|".join(_WITH_MARK.values())).sum()
+    return numbers >= _NUMERIC_SHARE * digits.len() and not digits.str.contains(_ADDRESS).all()
+
+
+def _proves(cells: pl.Series, mark: str) -> bool:
+    """Whether some cell is a number with this decimal mark, and none with the other."""
+    other = "," if mark == "." else "."
+    return (cells.str.contains(_WITH_MARK[mark]) & ~cells.str.contains(_WITH_MARK[other])).any()
 
 
 def _plain(cells: pl.Series, mark: str) -> pl.Series:

@@ -15,6 +15,8 @@ from qtriage.readers.rows import RowParser
 from qtriage.readers.source import Source
 from qtriage.readers.table import Table
 
+BYTES_A_COLUMN = 4096
+
 
 def read(source: Source, options: ReadOptions) -> Iterator[Table]:
     opening = _opening(source)
@@ -27,24 +29,52 @@ def read(source: Source, options: ReadOptions) -> Iterator[Table]:
         )
     columns = known or header_names(opening.rows[0])
     skip = opening.title_lines + (not known)
-    ragged = bool(calls.step_columns(columns))
-    parser = RowParser(source.name, columns, opening.separator, ragged=ragged, line=skip)
+    ragged = _is_ragged(columns, opening)
+    flags = published.flag_columns(known or [])
+    parser = RowParser(
+        source.name, columns, opening.separator, ragged=ragged, flags=flags, line=skip
+    )
     decimals = Decimals(source.name, opening.separator)
     as_written = {find_column(columns, name) for name in (options.id, options.target, options.on)}
     numeric = [
         name
         for name in columns
-        if not (name in as_written or is_call_column(name) or is_label_column(name))
+        if not (
+            name in as_written or name in flags or is_call_column(name) or is_label_column(name)
+        )
     ]
     notes = _title_notes(source, opening)
     blocks = source.blocks()
     body = b"".join(next(blocks).split(b"\n", skip)[skip:])
-    for frame in parser.frames(chain([body], blocks)):
+    blocks = chain([body], blocks)
+    for frame in parser.frames(blocks if source.live else _tall(blocks, len(columns))):
         if not known:
             frame = _without_repeated_headers(frame, opening.rows[0])
         if parser.commas_in_cells:
             frame = decimals.rewrite(frame, numeric)
-        yield Table(frame, "csv", notes=notes)
+        yield Table(frame, "csv", notes=notes + decimals.notes)
+
+
+def _is_ragged(columns: list[str], opening: Opening) -> bool:
+    """Only a table with one call a column may have rows that stop early."""
+    steps = calls.step_columns(columns)
+    if not steps:
+        return False
+    at = columns.index(steps[0])
+    cells = [row[at] for row in opening.rows[1:] if at < len(row) and row[at]]
+    return calls.holds_calls(pl.Series(steps[0], cells, pl.String))
+
+
+def _tall(blocks: Iterator[bytes], width: int) -> Iterator[bytes]:
+    """Join the blocks of a very wide table, where Polars' cost for each column would dominate."""
+    held: list[bytes] = []
+    for block in blocks:
+        held.append(block)
+        if sum(map(len, held)) >= min(width * BYTES_A_COLUMN, limits.LINE_BYTES):
+            yield b"".join(held)
+            held = []
+    if held:
+        yield b"".join(held)
 
 
 def _opening(source: Source) -> Opening:

@@ -61,7 +61,7 @@ def _recognise_text(source: Source, options: ReadOptions) -> str:
         return "zeek"
     if reports.recognises(head, records):
         return "report"
-    if records or b"".join(head[:4096].split()).startswith((b"[{", b"[]")):
+    if records:
         return "jsonl"
     if arff.recognises(head):
         return "arff"

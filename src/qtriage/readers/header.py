@@ -26,9 +26,7 @@ class Opening:
         """Numbers can name columns, but then they count up or stand beside a name over numbers."""
         first, below = self.rows[0], self.rows[1:]
         numbers = [cell.strip() for cell in first if is_number(cell)]
-        if not numbers or numbers == [str(n) for n in range(len(numbers))][: len(numbers)] != ["0"]:
-            return True
-        if len(numbers) > 2 and numbers == [str(n + 1) for n in range(len(numbers))]:
+        if not numbers or _count_up(numbers):
             return True
         return any(
             re.match(r"\s*(?!(nan|inf|infinity|null|na)\s*$)[^\W\d]", cell, re.IGNORECASE)
@@ -71,7 +69,7 @@ def _is_title(line: str, rows: list[list[str]], lines_below: list[str]) -> bool:
     first, below = rows[0], rows[1:]
     if _SEPARATOR_HINT.fullmatch(line.strip()):
         return True
-    if not below:
+    if not below or (len(first) > 1 and any(map(is_call_column, first))):
         return False
     if len(first) == 1:
         # Above a table, unless it heads one column of call lists, where no line is a header.
@@ -80,12 +78,11 @@ def _is_title(line: str, rows: list[list[str]], lines_below: list[str]) -> bool:
     filled, width = _filled(first), median_low(map(_filled, below))
     if width == 1 and len(below[0]) == 1:
         return len(below) > 1 or filled == 1
-    next_is_names = _filled(below[0]) == 1 or not any(map(is_number, below[0]))
-    return filled < width and (
-        filled == 1
-        or (next_is_names and len(first) != len(below[-1]))
-        or (next_is_names and filled <= width / 2)
-    )
+    if filled >= width or filled == 1:
+        return filled < width
+    # A header can also be narrower than its rows, but then values follow it, not names.
+    names_follow = _filled(below[0]) == 1 or not any(map(is_number, below[0]))
+    return names_follow and (len(first) != len(below[-1]) or filled <= width / 2)
 
 
 def _filled(row: Sequence[str]) -> int:
@@ -95,3 +92,8 @@ def _filled(row: Sequence[str]) -> int:
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
+
+
+def _count_up(numbers: list[str]) -> bool:
+    from_zero = [str(number) for number in range(len(numbers) + 1)]
+    return len(numbers) > 2 and numbers in (from_zero[:-1], from_zero[1:])

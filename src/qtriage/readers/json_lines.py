@@ -1,7 +1,9 @@
 """JSON Lines, and a JSON array of records. Nested objects become dotted column names."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -9,28 +11,36 @@ import polars as pl
 
 from qtriage.errors import DataError
 from qtriage.readers import limits
+from qtriage.readers.header import SAMPLE_LINES
 from qtriage.readers.names import header_names
 from qtriage.readers.options import ReadOptions
-from qtriage.readers.rows import with_problems
+from qtriage.readers.rows import count_byte, with_problems
 from qtriage.readers.source import Source
 from qtriage.readers.table import PROBLEM, Table
 
 Schema = Mapping[str, pl.DataType]
+_ARRAY = re.compile(rb"\s*\[\s*[{\]]")
 _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
 def first_keys(head: bytes) -> list[set[str]]:
-    """The keys of each of the first lines that is a whole JSON object."""
+    """The keys of each of the first lines that is a whole JSON object, or of an array's start."""
+    if _ARRAY.match(head):
+        return [{key.decode() for key in re.findall(rb'"([\w.]+)"\s*:', head[:65536])}]
     keys = []
-    for line in head.split(b"\n", 30)[:30]:
+    for line in head.split(b"\n", SAMPLE_LINES)[:SAMPLE_LINES]:
         if line.startswith(b"{"):
-            try:
-                keys.append(
-                    set(_OBJECT.decode(line.replace(b"NaN", b"0").replace(b"Infinity", b"0")))
-                )
-            except (msgspec.DecodeError, RecursionError):
-                continue
+            with suppress(msgspec.DecodeError, RecursionError):
+                keys.append(set(_OBJECT.decode(strict_json(line))))
     return keys
+
+
+def strict_json(document: bytes) -> bytes:
+    """Python's JSON can hold NaN and halves of surrogate pairs, which a strict decoder refuses."""
+    document = re.sub(rb"\\u[dD][89a-fA-F][0-9a-fA-F]{2}", rb"\\ufffd", document)
+    if b"NaN" not in document and b"Infinity" not in document:
+        return document
+    return re.sub(rb"(?<=[:\[,\s])(NaN|-?Infinity)(?=\s*[,\]}])", b"null", document)
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Table]:
@@ -41,9 +51,9 @@ def read(source: Source, options: ReadOptions) -> Iterator[Table]:
 def frames(source: Source, schema: Schema | None = None) -> Iterator[pl.DataFrame]:
     """Text cells of the fields in `schema`, or of all fields."""
     line, seen = 0, pl.DataFrame()
-    for block in _array_as_lines(source) if _is_array(source) else source.blocks():
+    for block in _array_as_lines(source) if _ARRAY.match(source.head()) else source.blocks():
         try:
-            frame, lines = _parse(source.name, block, schema), block.count(b"\n")
+            frame, lines = _parse(source.name, block, schema), count_byte(block, "\n")
         except pl.exceptions.PolarsError:
             frame, lines = _parse_line_by_line(source.name, block, schema, line)
         line += lines
@@ -51,10 +61,6 @@ def frames(source: Source, schema: Schema | None = None) -> Iterator[pl.DataFram
         frame = pl.concat([frame, seen.drop(frame.columns, strict=False)], how="diagonal")
         seen = frame.clear().drop(PROBLEM, strict=False)
         yield frame
-
-
-def _is_array(source: Source) -> bool:
-    return source.head()[:4096].lstrip().startswith(b"[")
 
 
 def _array_as_lines(source: Source) -> list[bytes]:
@@ -121,7 +127,7 @@ def _parse_line_by_line(
     columns = [_column([record.get(key) for record in records]) for key in keys]
     frame = pl.DataFrame(dict(zip(header_names(keys), columns, strict=True)))
     frame = with_problems(frame, problems) if keys else pl.DataFrame({PROBLEM: problems})
-    return frame, block.count(b"\n")
+    return frame, count_byte(block, "\n")
 
 
 def _record(place: str, line: bytes) -> tuple[dict[str, Any], str | None]:

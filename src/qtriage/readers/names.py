@@ -34,9 +34,19 @@ def distinct_names(names: Iterable[object]) -> list[str]:
     return list(distinct)
 
 
+def literal_name(name: str) -> str:
+    """A name that Polars cannot take for a pattern. It still matches the original by name.
+
+    >>> literal_name("^GET .*$"), literal_name("GET")
+    ('^GET .*$ ', 'GET')
+    """
+    return f"{name} " if name == "*" or (name.startswith("^") and name.endswith("$")) else name
+
+
 def header_names(names: Iterable[str]) -> list[str]:
     """As `distinct_names`, and blank ones are named as pandas names them."""
-    return distinct_names(name.strip() or f"Unnamed: {at}" for at, name in enumerate(names))
+    named = (name.strip() or f"Unnamed: {at}" for at, name in enumerate(names))
+    return list(map(literal_name, distinct_names(named)))
 
 
 def find_column(columns: Iterable[str], name: str | None) -> str | None:

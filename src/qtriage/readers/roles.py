@@ -16,7 +16,7 @@ def with_roles(tables: Iterable[Table], verdicts: bool) -> Iterator[Table]:
     for table in tables:
         steps = calls.step_columns(table.cells.columns)
         if steps and steps_are_calls is None and table.cells.height:
-            steps_are_calls = calls.holds_calls(table.cells, steps)
+            steps_are_calls = calls.holds_calls(table.cells[steps[0]])
         if steps and steps_are_calls:
             table = calls.gather(table, steps)
         yield _pruned(

@@ -4,8 +4,10 @@ import csv
 import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from qtriage.readers import limits
@@ -26,12 +28,24 @@ class RowParser:
     ragged: bool = False
     """Whether a row may stop early."""
     unset: Sequence[str] = ()
+    flags: frozenset[str] = frozenset()
+    """Columns that a published set is known to fill with 0 and 1."""
     comment: str | None = None
     line: int = 0
     """The number of lines before the next block."""
     commas_in_cells: bool = False
     """False while no cell can have held a comma."""
     _open_quote: bytes = b""
+
+    @cached_property
+    def _schema(self) -> pl.Schema:
+        """Numbered, because Polars takes some names for patterns."""
+        return pl.Schema(
+            {
+                str(at): pl.UInt8 if name in self.flags else pl.String
+                for at, name in enumerate(self.columns)
+            }
+        )
 
     def frames(self, blocks: Iterator[bytes]) -> Iterator[pl.DataFrame]:
         for block in blocks:
@@ -52,24 +66,24 @@ class RowParser:
         quoted = self.quote is not None and self.quote.encode() in block
         if quoted and f"{self.separator} {self.quote}".encode() in block:
             return None
-        # Under a header of ours, Polars takes no first row for a width or a compression mark.
-        header = self.separator.join(map(str, range(len(self.columns))))
         try:
             frame = pl.read_csv(
-                f"{header}\n".encode() + block,
-                infer_schema=False,
+                block,
+                has_header=False,
+                schema=self._schema,
                 separator=self.separator,
                 quote_char=self.quote if quoted else None,
                 null_values=[*self.unset, ""] if self.unset or quoted else None,
+                missing_columns="insert" if self.ragged else "raise",
             )
-        except pl.exceptions.PolarsError:
+        except (pl.exceptions.PolarsError, OSError):  # It takes a first "x^" for a zlib stream.
             return None
         frame.columns = list(self.columns)
         lines = frame.height
-        if quoted and lines != block.count(b"\n") + (not block.endswith(b"\n")):
+        if quoted and lines != count_byte(block, "\n") + (not block.endswith(b"\n")):
             return None
         if frame.to_series(-1).has_nulls():
-            frame = without_empty_rows(frame)
+            frame = _without_empty_rows(frame)
             if not self.ragged and not self._rows_are_whole(block, quoted, frame.height, lines):
                 return None
         self.line += lines
@@ -81,7 +95,7 @@ class RowParser:
             block = b"".join(block.split(self.quote.encode())[::2])
         empty = lines - rows
         blank = block.split(b"\n")[:lines].count(b"") if empty else 0
-        return block.count(self.separator.encode()) == (lines - blank) * (len(self.columns) - 1)
+        return count_byte(block, self.separator) == (lines - blank) * (len(self.columns) - 1)
 
     def _parse_line_by_line(self, block: bytes, final: bool) -> pl.DataFrame:
         lines = io.StringIO(block.decode(), newline="\n").readlines()
@@ -105,8 +119,9 @@ class RowParser:
                 problems.append(problem and f"{self.name}, line {self.line + at + 1}: {problem}")
             at += taken
         self.line += at
-        frame = pl.DataFrame(rows, schema=dict.fromkeys(self.columns, pl.String), orient="row")
+        frame = pl.DataFrame(rows, schema=dict.fromkeys(self._schema, pl.String), orient="row")
         frame = frame.select(pl.when(~pl.all().is_in(["", *self.unset])).then(pl.all()))
+        frame.columns = list(self.columns)
         return with_problems(frame, problems)
 
     def _reader(self, lines: list[str], start: int) -> Any:
@@ -129,13 +144,19 @@ class RowParser:
         return None
 
 
+def count_byte(block: bytes, character: str) -> int:
+    """Several times faster than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
+
+
 def with_problems(frame: pl.DataFrame, problems: Sequence[str | None]) -> pl.DataFrame:
     if not any(problems):
         return frame
     return frame.with_columns(pl.Series(PROBLEM, problems, pl.String))
 
 
-def without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
-    if not frame.to_series(0).has_nulls():
+def _without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
+    first = frame.to_series(0).cast(pl.String).fill_null("").str.contains(r"\S")
+    if first.all():
         return frame
-    return frame.filter(pl.any_horizontal(pl.all().is_not_null()))
+    return frame.filter(pl.any_horizontal(first, *(cells.is_not_null() for cells in frame[:, 1:])))

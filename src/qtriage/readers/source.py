@@ -6,6 +6,7 @@ import os
 import select
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
@@ -26,15 +27,21 @@ PIPE_DEADLINE_S = 0.5
 class _Metered(io.RawIOBase):
     """Counts the stored bytes. It has no name, so that xopen goes by content, not by suffix."""
 
-    def __init__(self, file: io.BufferedIOBase) -> None:
+    def __init__(self, file: io.BufferedIOBase, live: bool) -> None:
         self.file = file
+        self.live = live
         self.count = 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        size = self.file.readinto1(buffer)
+        if self.live:
+            # `readinto1` can wait for more although it has some.
+            arrived = self.file.read1(len(buffer))
+            buffer[: (size := len(arrived))] = arrived
+        else:
+            size = self.file.readinto(buffer)
         self.count += size
         return size
 
@@ -88,7 +95,11 @@ class Source:
         head = b""
         for block in blocks:
             head += block
-            if len(head.strip().split(b"\n", lines)) >= lines and not head.isspace():
+            if (
+                head
+                and not head.isspace()
+                and (lines == 1 or head.strip().count(b"\n") >= lines - 1)
+            ):
                 break
             limits.check_size(self.name, "the first line", len(head), limits.DOCUMENT_BYTES)
         self._blocks = chain([head], blocks)
@@ -116,13 +127,25 @@ class Source:
     def _read(self) -> Iterator[bytes]:
         with failing_as(self.name):
             file = self._stack.enter_context(self.opener())
-            stored = _Metered(cast(io.BufferedIOBase, file))
+            stored = _Metered(cast(io.BufferedIOBase, file), self.live)
             stream = xopen(io.BufferedReader(stored), "rb", threads=0)
             self._stack.enter_context(stream)
-            size, total = HEAD_BYTES, 0
-            while chunk := _arrived(stream, file, size) if self.live else stream.read(size):
-                size, total = BLOCK_BYTES, total + len(chunk)
+            total = 0
+            for chunk in (
+                iter(lambda: _arrived(stream, file), b"") if self.live else self._ahead(stream)
+            ):
+                total += len(chunk)
                 limits.check_ratio(self.name, total, self.packed_bytes or stored.count)
+                yield chunk
+
+    def _ahead(self, stream: IO[bytes]) -> Iterator[bytes]:
+        """Read and decompress the next chunk while this one is parsed."""
+        yield (chunk := _next_lines(stream, HEAD_BYTES))
+        if len(chunk) >= HEAD_BYTES:
+            reader = self._stack.enter_context(ThreadPoolExecutor(1))
+            coming = reader.submit(_next_lines, stream, BLOCK_BYTES)
+            while chunk := coming.result():
+                coming = reader.submit(_next_lines, stream, BLOCK_BYTES)
                 yield chunk
 
     def _as_utf8(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
@@ -159,7 +182,7 @@ class Source:
             # A final carriage return may be the first half of CRLF.
             end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
             if end:
-                yield _line_feeds(b"".join([*pending, memoryview(chunk)[:end]]))
+                yield _line_feeds(b"".join([*pending, chunk[:end]]))
                 pending = []
             if chunk[end:]:
                 pending.append(chunk[end:])
@@ -177,12 +200,17 @@ def _line_feeds(block: bytes) -> bytes:
     return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
 
 
-def _arrived(stream: IO[bytes], pipe: IO[bytes], size: int) -> bytes:
+def _next_lines(stream: IO[bytes], size: int) -> bytes:
+    """Ending a chunk on a line feed here spares the parsing thread a copy."""
+    return stream.read(size) + stream.readline(size)
+
+
+def _arrived(stream: IO[bytes], pipe: IO[bytes]) -> bytes:
     """Wait for the first bytes only, then take what follows without a pause."""
     read = cast(io.BufferedIOBase, stream).read1
     parts = [read(limits.MIB)]
     total, deadline = len(parts[0]), time.monotonic() + PIPE_DEADLINE_S
-    while parts[-1] and total < size and time.monotonic() < deadline and _is_ready(pipe):
+    while parts[-1] and total < BLOCK_BYTES and time.monotonic() < deadline and _is_ready(pipe):
         parts.append(read(limits.MIB))
         total += len(parts[-1])
     return b"".join(parts)

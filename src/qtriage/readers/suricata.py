@@ -45,9 +45,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[Table]:
         flows = flows.drop(name for name in added if flows[name].is_null().all())
         # The event's own timestamp is when the flow timed out, or worse.
         elapsed = _time("flow.end") - _time("flow.start")
-        flows = flows.with_columns(
-            duration=(elapsed.cast(pl.Float64) / 1e6).round(6).cast(pl.String)
-        )
+        flows = flows.with_columns(duration=(elapsed.cast(pl.Float64) / 1e6).round(6))
         yield Table(flows, "suricata")
     if others:
         note = f"{source.name}: {others:,} events are not flows and were left out."

@@ -15,6 +15,7 @@ from qtriage.readers.source import Source
 from qtriage.readers.table import Table
 
 _SAMPLE_CHARACTERS = 2000
+_NAMED_SHARE = 0.7
 _ID = re.compile(r"\d+")
 _NAME = re.compile(r"[A-Za-z_?][\w.@?$!:#-]*|\w+\.[A-Za-z_][\w.]*")
 
@@ -25,12 +26,14 @@ def recognises(source: Source, options: ReadOptions) -> bool:
     rows = [re.split(r"[\s,]+", line[:_SAMPLE_CHARACTERS].strip(",")) for line in lines]
     tokens = [token for row in rows for token in row if token]
     are_ids = all(map(_ID.fullmatch, tokens))
-    if not tokens or not (are_ids or all(map(_NAME.fullmatch, tokens))):
+    widths = {line.count(",") + line.count("\t") for line in lines}
+    # Where no comma or tab suggests a table, a few odd names can pass.
+    needed = len(tokens) * (_NAMED_SHARE if widths == {0} else 1)
+    if not tokens or not (are_ids or sum(bool(_NAME.fullmatch(t)) for t in tokens) >= needed):
         return False
     first = rows[0]
     if any(is_label_column(name) or is_call_column(name) for name in first) or step_columns(first):
         return False
-    widths = {line.count(",") + line.count("\t") for line in lines}
     if len(widths) > 1 and not are_ids:
         return _recur(rows) or len(widths) > 2
     if len(widths) > 1 or widths == {0}:
@@ -52,8 +55,10 @@ def _recur(rows: list[list[str]]) -> bool:
 
 
 def is_one_sample(source: Source) -> bool:
-    """A file in a folder, or one with a single call on each line."""
-    lines = sample_lines(source.head())
+    """A file in a folder, or one with a single line or a single call on each line."""
+    lines = [line for line in sample_lines(source.head(1 if source.live else 2)) if line.strip()]
+    if len(lines) == 1 and not source.live:
+        return True
     return source.in_folder or not any(re.search(r"\w[ \t,]+\w", line) for line in lines)
 
 

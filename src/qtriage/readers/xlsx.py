@@ -18,7 +18,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[Table]:
     from python_calamine import CalamineWorkbook
 
     with failing_as(source.name):
-        book = CalamineWorkbook.from_filelike(io.BytesIO(source.whole()))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(source.whole()), load_merged_cells=False)
         sheets = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
         largest = max(sheets.values(), key=lambda rows: sum(map(len, rows)))
     text, left_out = io.StringIO(), []

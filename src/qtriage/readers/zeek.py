@@ -35,13 +35,13 @@ _DEFAULT_FIELDS = {
     21: FIELDS,
     22: [*FIELDS, "ip_proto"],
 }
-_DIRECTIVES = re.compile(rb"\n(#[^\n]*)(?=\n|$)")
+_DIRECTIVE = re.compile(rb"(#(?:[a-z# ].*)?)(?:\n|$)")
 _BARE_ROW = re.compile(rb"\d+\.\d+\t\w+\t[\da-f.:]+\t\d+\t[\da-f.:]+\t\d+\t[a-z_]+\t")
 _ESCAPE = re.compile(rb"\\x([0-9a-fA-F]{2})|\\(\\)")
 
 
 def recognises_tsv(head: bytes) -> bool:
-    header = re.match(rb"(?:#.*\n|\s)*?#(separator |fields\s)", head[:65536])
+    header = re.search(rb"^#(separator |fields\s+ts\s)", head[:4096], re.MULTILINE)
     return bool(header or _BARE_ROW.match(head))
 
 
@@ -50,29 +50,18 @@ def recognises_json(keys: set[str]) -> bool:
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Table]:
-    is_json = json_lines.first_keys(source.head()) or source.head().startswith(b"{")
+    is_json = source.head().startswith(b"{") or bool(json_lines.first_keys(source.head()))
     frames = (
         map(_as_in_tsv, json_lines.frames(source)) if is_json else _Log(source.name).frames(source)
     )
-    notes: list[str] = []
-    present: set[str] = set()
-    frame, rows = pl.DataFrame(), 0
+    standard = pl.DataFrame(schema=dict.fromkeys(FIELDS, pl.String))
+    table, present = Table(standard, "zeek", header=not is_json), set()
+    yield table
     for frame in frames:
         present.update(frame.columns)
-        absent = (pl.lit(None, pl.String).alias(n) for n in FIELDS if n not in frame.columns)
-        frame = (
-            frame.with_columns(absent)
-            if frame.width
-            else pl.DataFrame(schema=dict.fromkeys(FIELDS, pl.String))
-        )
-        frame = frame.select(*FIELDS, pl.exclude(FIELDS))
-        rows += frame.height
-        yield Table(frame, "zeek", header=not is_json)
-    if rows and (missing := [name for name in FIELDS if name not in present]):
-        notes.append(f"{source.name}: has no {', '.join(missing)}; read as unset.")
-    if notes or not rows:
-        frame = frame if frame.width else pl.DataFrame(schema=dict.fromkeys(FIELDS, pl.String))
-        yield Table(frame.clear().drop(PROBLEM, strict=False), "zeek", notes=tuple(notes))
+        yield (table := replace(table, cells=pl.concat([standard, frame], how="diagonal_relaxed")))
+    if present and (missing := [name for name in FIELDS if name not in present]):
+        yield table.closing(f"{source.name}: has no {', '.join(missing)}; read as unset.")
 
 
 def describe(table: Table) -> Table | None:
@@ -119,13 +108,13 @@ class _Log:
 
     def frames(self, source: Source) -> Iterator[pl.DataFrame]:
         for block in source.blocks():
-            for at, part in enumerate(
-                _DIRECTIVES.split(b"\n" + block) if b"#" in block else [block]
-            ):
-                if at % 2:
-                    self._take(part.decode())
-                elif part:
-                    yield from self._rows(part[1:] if b"#" in block else part)
+            start = 0
+            for directive in _DIRECTIVE.finditer(block) if b"#" in block else ():
+                if block[directive.start() - 1 : directive.start()] in (b"", b"\n"):
+                    yield from self._rows(block[start : directive.start()])
+                    self._take(directive[1].decode())
+                    start = directive.end()
+            yield from self._rows(block[start:])
 
     def _take(self, directive: str) -> None:
         self.line += 1
@@ -145,7 +134,7 @@ class _Log:
                 raise DataError(f"{self.name}, line {self.line}: is a Zeek log, but not conn.log")
 
     def _rows(self, block: bytes) -> Iterator[pl.DataFrame]:
-        if not block.strip():
+        if not block or block.isspace():
             self.line += block.count(b"\n")
             return
         self.fields = self.fields or self._default_fields(block)

@@ -12,6 +12,11 @@ def columns_without_header(first_row: list[str]) -> list[str] | None:
     return None
 
 
+def flag_columns(columns: list[str]) -> frozenset[str]:
+    """Those of such a set that hold only 0 and 1, and as text would take 16 times the memory."""
+    return frozenset(columns[3:] if len(columns) == malware.RISS_WIDTH else ())
+
+
 def describe(table: Table) -> Table | None:
     """The table with its columns' roles, if they are those of a known set."""
     return (

@@ -1,34 +1,32 @@
 """Sandbox reports, each reduced to one behaviour record."""
 
 import re
-from typing import Any
+from types import ModuleType
+from typing import Any, cast
 
 import msgspec
 
 from qtriage.errors import DataError
 from qtriage.readers import limits
+from qtriage.readers.json_lines import strict_json
 from qtriage.readers.reports import anyrun, cuckoo, speakeasy
-from qtriage.readers.reports.loose import Sections
+from qtriage.readers.reports.behaviour import Behaviour
+from qtriage.readers.reports.loose import Sections, section
 from qtriage.readers.source import Source
 
 SANDBOXES = {"cape": cuckoo, "cuckoo": cuckoo, "anyrun": anyrun, "speakeasy": speakeasy}
+_LIST = re.compile(rb"\s*\[")
 
 
-def recognises(head: bytes, first_lines: list[set[str]]) -> bool:
-    """JSON that is neither lines of records nor an array of them."""
-    if re.match(rb"\s*\[", head):
-        return (
-            re.match(rb"\s*\[\s*\{", head) is not None
-            and re.search(rb'"(ep_type|apis)"\s*:', head) is not None
-        )
-    if not re.match(rb'\s*\{\s*("|\}|$)', head):
-        return False
-    if len(first_lines) != 1:
-        return not first_lines
-    try:
-        return _sandbox(_sections(head)) is not None
-    except (msgspec.DecodeError, RecursionError):
-        return False
+def recognises(head: bytes, records: list[set[str]]) -> bool:
+    """One JSON object, unless it is a table's record, or a list of Speakeasy's entry points."""
+    if _LIST.match(head):
+        return any(keys & {"ep_type", "apis"} for keys in records)
+    if not records:
+        return re.match(rb'\s*\{\s*("|\}|$)', head) is not None
+    if len(records) == 1 and records[0].intersection(anyrun.WRAPPERS):
+        return b'"analysis"' in head
+    return _sandbox(records[0]) is not None
 
 
 def record(source: Source, format: str | None, verdicts: bool) -> dict[str, Any]:
@@ -36,41 +34,38 @@ def record(source: Source, format: str | None, verdicts: bool) -> dict[str, Any]
     if not document or document.isspace():
         raise DataError(f"{source.name}: the file is empty")
     try:
-        sections = _sections(document)
-        sandbox = SANDBOXES.get(format or "") or _sandbox(sections)
-        if sandbox is None:
-            raise DataError(f"{source.name}: is not a CAPE, Cuckoo 2, ANY.RUN or Speakeasy report")
-        return dict(sandbox.behaviour(sections, verdicts).record(verdicts))
+        try:
+            found = _behaviour(document, format, verdicts)
+        except msgspec.DecodeError:
+            found = _behaviour(strict_json(document), format, verdicts)
     except msgspec.DecodeError as error:
         raise DataError(f"{source.name}: is not a readable report: {error}") from error
     except RecursionError:
         raise limits.too_deep(source.name) from None
+    if found is None:
+        raise DataError(f"{source.name}: is not a CAPE, Cuckoo 2, ANY.RUN or Speakeasy report")
+    return found.record(verdicts)
+
+
+def _behaviour(document: bytes, format: str | None, verdicts: bool) -> Behaviour | None:
+    sections = _sections(document)
+    sandbox = SANDBOXES.get(format or "") or _sandbox(set(sections))
+    if sandbox is None:
+        return None
+    return cast(Behaviour, sandbox.behaviour(sections, verdicts))
 
 
 def _sections(document: bytes) -> Sections:
     """The top level, with each section left undecoded."""
-    if re.match(rb"\s*\[", document):
-        return {"entry_points": msgspec.Raw(document)}
-    try:
-        sections = msgspec.json.decode(document, type=Sections)
-    except msgspec.DecodeError:
-        sections = msgspec.json.decode(_strict(document), type=Sections)
-    for wrapper in anyrun.WRAPPERS:
-        if (
-            wrapper in sections
-            and not _sandbox(sections)
-            and memoryview(sections[wrapper])[0] == ord("{")
-        ):
-            return msgspec.json.decode(sections[wrapper], type=Sections)
+    if _LIST.match(document):
+        is_speakeasy = re.search(rb'"(ep_type|apis)"', document)
+        return {"entry_points": msgspec.Raw(document)} if is_speakeasy else {}
+    sections = msgspec.json.decode(document, type=Sections)
+    wrapper = next((name for name in anyrun.WRAPPERS if name in sections), None)
+    if wrapper and not _sandbox(set(sections)):
+        return section(sections, wrapper, Sections)
     return sections
 
 
-def _strict(document: bytes) -> bytes:
-    """The sandboxes write Python's JSON, which can hold NaN and halves of surrogate pairs."""
-    document = re.sub(rb"\\u[dD][89a-fA-F][0-9a-fA-F]{2}", rb"\\ufffd", document)
-    return re.sub(rb"(?<=[:\[, ])(NaN|-?Infinity)(?=\s*[,\]}])", b"null", document)
-
-
-def _sandbox(sections: Sections) -> Any:
-    keys = set(sections)
+def _sandbox(keys: set[str]) -> ModuleType | None:
     return next((module for module in SANDBOXES.values() if module.recognises(keys)), None)

@@ -17,10 +17,10 @@ class Call(msgspec.Struct, gc=False):
 
 class Process(msgspec.Struct):
     calls: list[Call] | None = None
-    process_id: int | str | None = None
-    parent_id: int | str | None = None
-    pid: int | str | None = None
-    ppid: int | str | None = None
+    process_id: float | str | None = None
+    parent_id: float | str | None = None
+    pid: float | str | None = None
+    ppid: float | str | None = None
     track: bool | None = None
     """False for the system processes that Cuckoo watches in every analysis."""
 

@@ -1,5 +1,6 @@
 """Decoding of just the fields in use, where any section can be absent or null."""
 
+import math
 from typing import Any, TypeVar
 
 import msgspec
@@ -13,7 +14,10 @@ Items = list[msgspec.Raw] | None
 def section(sections: Sections, name: str, shape: type[T]) -> T:
     """The section as `shape`, or an empty one."""
     try:
-        return msgspec.json.decode(sections.get(name, b"null"), type=shape | None) or shape()
+        return (
+            msgspec.json.decode(sections.get(name, b"null"), type=shape | None, strict=False)
+            or shape()
+        )
     except msgspec.ValidationError as error:
         raise msgspec.ValidationError(str(error).replace("`$", f"`{name}")) from error
 
@@ -35,7 +39,10 @@ def texts(items: list[dict[str, Any]], key: str) -> list[str]:
 
 
 def number(value: Any) -> float | None:
-    return float(value) if isinstance(value, int | float) and abs(value) < 1e300 else None
+    try:
+        return float(value) if math.isfinite(float(value)) else None
+    except (TypeError, ValueError, OverflowError):
+        return None
 
 
 def text(value: Any) -> str | None:

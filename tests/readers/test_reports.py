@@ -1,0 +1,180 @@
+import gzip
+import json
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from qtriage.readers import PROBLEM, read_table
+
+CALLS = ["NtCreateFile", "CryptEncrypt", "RegSetValueExW"]
+WRITTEN = ["C:\\a\\ryuk.exe", "C:\\a\\1.locked", "C:\\b\\2.locked"]
+RUN_KEY = "HKCU\\Software\\Microsoft\\Windows\\CurrentVersion\\Run\\x"
+COMMAND = "cmd.exe /c vssadmin delete shadows"
+NETWORK = {"hosts": ["192.0.2.1"], "domains": [{}], "dns": [{}], "http": [{}], "tcp": [{}]}
+API = [{"api": name, "arguments": [{"deep": [1]}]} for name in CALLS]
+
+CAPE = {
+    "info": {"version": "2.4-CAPE"},
+    "malscore": 9.5,
+    "signatures": [{"name": "ransom", "severity": 3}],
+    "network": NETWORK,
+    "behavior": {
+        "processes": [
+            {"process_id": 2, "parent_id": 1, "calls": API[:2]},
+            {"process_id": 3, "parent_id": 2, "calls": API[2:]},
+        ],
+        "summary": {
+            "write_files": WRITTEN,
+            "write_keys": [RUN_KEY],
+            "executed_commands": [COMMAND],
+        },
+    },
+}
+CUCKOO = {
+    "info": {"version": "2.0.7", "score": 9.5},
+    "signatures": [{"name": "ransom", "severity": 3}],
+    "network": NETWORK,
+    "behavior": {
+        "processes": [
+            {"pid": 9, "ppid": 8, "track": False, "calls": []},
+            {"pid": 2, "ppid": 1, "calls": API[:2]},
+            {"pid": 3, "ppid": 2, "calls": API[2:]},
+        ],
+        "summary": {
+            "file_written": WRITTEN,
+            "regkey_written": [RUN_KEY],
+            "command_line": [COMMAND],
+        },
+    },
+}
+ANYRUN = {
+    "analysis": {"scores": {"verdict": {"score": 9.5}}},
+    "incidents": [{"threatLevel": 2}],
+    "counters": {"registry": {"write": 1}},
+    "modified": {
+        "files": [{"filename": name} for name in WRITTEN],
+        "registry": [{"key": RUN_KEY, "operation": "WRITE"}],
+    },
+    "processes": [{"pid": 2, "ppid": 1}, {"pid": 3, "ppid": 2, "commandLine": COMMAND}],
+    "network": {
+        "connections": [{"ip": "192.0.2.1"}],
+        "dnsRequests": [{"domain": "example.org"}],
+        "httpRequests": [{}],
+    },
+}
+SPEAKEASY = [
+    {
+        "apis": [{"api_name": f"KERNEL32.{name}"} for name in CALLS],
+        "file_access": [{"event": "write", "path": name} for name in WRITTEN],
+        "registry_access": [{"event": "write_value", "path": RUN_KEY}],
+        "network_events": {
+            "dns": [{"query": "example.org"}],
+            "traffic": [{"server": "192.0.2.1", "proto": "tcp.http"}],
+        },
+    }
+]
+REPORTS = {
+    "cape": CAPE,
+    "cuckoo": CUCKOO,
+    "anyrun": ANYRUN,
+    "anyrun in data": {"data": ANYRUN},
+    "anyrun in reports": {"reports": ANYRUN},
+    "speakeasy": {"entry_points": SPEAKEASY},
+    "speakeasy list": SPEAKEASY,
+}
+EVERYWHERE = {
+    "files_written": 3,
+    "files_written_extensions": 2,
+    "files_written_folders": 2,
+    "files_written_programs": 1,
+    "registry_written": 1,
+    "registry_autostart": 1,
+    "network_hosts": 1,
+    "network_domains": 1,
+    "network_dns_requests": 1,
+    "network_http_requests": 1,
+    "network_connections": 1,
+}
+PROCESSES = {"process_count": 2, "multiprocess_depth": 2, "process_recovery_tools": 1}
+FROM_CALLS = {"api_calls": 3, "crypto_encrypt_calls": 1, "api_registry_calls": 1}
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("name", REPORTS)
+def test_one_behaviour_gives_one_record_in_every_sandbox(read, name, indent):
+    record = read(json.dumps(REPORTS[name], indent=indent)).cells.row(0, named=True)
+    sandbox = name.split()[0]
+    expected = EVERYWHERE | {"sandbox": sandbox} | ({} if sandbox == "anyrun" else FROM_CALLS)
+    expected |= dict.fromkeys(PROCESSES) if sandbox == "speakeasy" else PROCESSES
+    assert {key: record[key] for key in expected} == expected
+    calls = [call.removeprefix("KERNEL32.") for call in record.get("api", [])]
+    assert calls == ([] if sandbox == "anyrun" else CALLS)
+
+
+@pytest.mark.parametrize("name", ["cape", "cuckoo", "anyrun"])
+def test_verdicts_appear_only_on_request_and_file_names_never(read, name):
+    assert not [column for column in read(REPORTS[name]).cells.columns if "verdict" in column]
+    cells = read(REPORTS[name], verdicts=True).cells
+    assert cells.select("verdict_score", "verdict_severe_signatures").row(0) == (9.5, 1)
+    assert "ryuk" not in cells.write_json()
+
+
+def test_sections_may_be_missing_or_null(read):
+    cells = read({"info": {}, "target": None, "behavior": {"summary": None}}).cells
+    assert cells.select("api", "files_written", "network_hosts").row(0) == ([], 0, 0)
+
+
+def test_what_python_writes_beyond_json_is_read(read):
+    report = {"behavior": {"summary": {"write_files": ["\ud800.exe"]}}, "entropy": float("nan")}
+    assert read(report).cells["files_written_programs"].item() == 1
+
+
+def test_a_bad_report_is_named_in_its_row_and_the_batch_goes_on(read, save_folder):
+    text = json.dumps(CAPE)
+    files = {
+        "bad/0.json": "",
+        "bad/1.json": text[:99],
+        "bad/2.json.gz": gzip.compress(text.encode())[:40],
+        "bad/3.json": {"error": "not found"},
+        "bad/4.json": {"behavior": {"processes": 7}},
+        "bad/5.json": "<html>Bad gateway</html>",
+        "good/6.json": text,
+    }
+    table = read(save_folder(files))
+    assert table.cells["file"].to_list() == list(files)
+    assert table.cells[table.target].to_list() == ["bad"] * 6 + ["good"]
+    *problems, last = table.cells[PROBLEM]
+    assert all(name in problem for name, problem in zip(files, problems, strict=False))
+    assert "behavior.processes" in problems[4]
+    assert (last, table.cells["api_calls"][-1]) == (None, 3)
+
+
+def _replaced(value, choices, new):
+    """`value` with the part that `choices` lead to replaced."""
+    if not choices or not value or not isinstance(value, dict | list):
+        return new
+    copy = value.copy()
+    key = list(copy if isinstance(copy, dict) else range(len(copy)))[choices[0] % len(copy)]
+    copy[key] = _replaced(copy[key], choices[1:], new)
+    return copy
+
+
+@settings(max_examples=100)
+@given(
+    name=st.sampled_from(list(REPORTS)),
+    choices=st.lists(st.integers(0, 9), min_size=2, max_size=6),
+    new=st.sampled_from([None, 0, -1.5, 10**30, "", "x", [], [None], [[]], {}, {"a": {}}, True]),
+)
+def test_any_field_of_any_shape_gives_one_row(read, name, choices, new):
+    cells = read(_replaced(REPORTS[name], choices, new), verdicts=True, format="report").cells
+    assert cells.height == 1
+    assert cells["sandbox"].is_null().item() == (PROBLEM in cells.columns)
+
+
+def test_every_public_report_is_read(data):
+    cells = read_table(data / "reports").cells
+    assert (cells.height, PROBLEM in cells.columns) == (20, False)
+    assert cells["label"].equals(cells["sandbox"])
+    assert cells.filter(pl.col("api").list.len() == 0)["sandbox"].to_list() == ["anyrun"] * 2

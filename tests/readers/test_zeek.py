@@ -1,0 +1,111 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from qtriage.errors import DataError
+from qtriage.readers import PROBLEM, read_table
+from qtriage.readers.zeek import FIELDS
+
+SCAN = "1700000000.250000 C1 10.0.0.1 4000 10.0.0.2 23 tcp - - - - S0 T F 0 S 1 40 0 0 (empty)"
+SCAN = dict(zip(FIELDS, SCAN.split(), strict=True))
+
+
+def log(*rows, unset="-"):
+    head = f"#separator \\x09\n#empty_field\t(empty)\n#unset_field\t{unset}\n#path\tconn\n"
+    lines = [["#fields", *rows[0]], *(row.values() for row in rows), ["#close", "2024"]]
+    return head + "".join("\t".join(line) + "\n" for line in lines)
+
+
+def test_a_scan_is_kept_with_its_unset_fields_and_roles(read):
+    table = read(log(SCAN))
+    assert table.cells.select("duration", "orig_bytes", "orig_pkts").rows() == [(None, None, "1")]
+    assert (table.format, table.sensor, table.id, table.notes) == ("zeek", "zeek", "uid", ())
+    assert table.carried == ("ts", "id.orig_h", "id.orig_p", "id.resp_h")
+    assert (table.kinds["id.resp_p"], table.kinds["duration"]) == ("category", "number")
+
+
+def test_each_header_of_a_joined_log_sets_columns_and_markers(read):
+    backwards = dict(reversed(SCAN.items())) | {"service": "NONE", "history": "-"}
+    cells = read("### A banner\n" + log(SCAN) + log(backwards, unset="NONE")).cells
+    assert cells.select("id.resp_p", "service", "history").rows() == [
+        ("23", None, "S"),
+        ("23", None, "-"),
+    ]
+
+
+@pytest.mark.parametrize("time", [1700000000.25, 1700000000250, "2023-11-14T22:13:20.250000Z"])
+def test_json_reads_as_tsv(read, time):
+    record = {key: int(v) if v.isdigit() else v for key, v in SCAN.items() if v != "-"}
+    record |= {"ts": time, "local_orig": True, "local_resp": False, "tunnel_parents": []}
+    cells = read(json.dumps(record) + "\n").cells
+    assert float(cells["ts"].item()) == 1700000000.25
+    assert cells.drop("ts").equals(read(log(SCAN)).cells.drop("ts"))
+
+
+def test_a_field_that_the_whole_file_lacks_is_unset_with_one_note(read, small_blocks):
+    old = {key: value for key, value in SCAN.items() if key != "local_resp"}
+    table = read(log(*[old] * 20))
+    assert table.cells["local_resp"].null_count() == 20
+    assert [note.partition(": ")[2] for note in table.notes] == [
+        "has no local_resp; read as unset."
+    ]
+
+
+def test_a_log_that_ends_mid_line_loses_only_that_line_and_says_so(read):
+    text = log(SCAN, SCAN).partition("#close")[0][:-30]
+    table = read(text)
+    assert table.cells.height == 1
+    assert "line 7" in table.notes[0]
+    assert read(text, keep_bad_rows=True).cells[PROBLEM].is_null().to_list() == [True, False]
+    with pytest.raises(DataError, match="line 7: has"):
+        read(text + "\n")
+
+
+def test_the_tail_of_a_log_has_the_default_fields(read):
+    assert read("\t".join(SCAN.values()) + "\n").cells.equals(read(log(SCAN)).cells)
+
+
+def test_another_zeek_log_is_refused(read):
+    with pytest.raises(DataError, match=r"not conn\.log"):
+        read(log({"ts": "1.0", "uid": "C1", "query": "example.org"}))
+
+
+def test_benign_rows_keep_their_class_under_either_label(read):
+    rest = {key: value for key, value in SCAN.items() if key != "tunnel_parents"}
+    labels = ["Benign   -", "Malicious   C&C", "Malicious   -", "Unknown   (empty)"]
+    table = read(
+        log(*(rest | {"tunnel_parents   label   detailedlabel": f"-   {x}"} for x in labels))
+    )
+    assert (table.target, table.labels) == ("label", ("label", "detailed-label"))
+    assert table.cells.select(table.labels).rows() == [
+        ("Benign", "Benign"),
+        ("Malicious", "C&C"),
+        ("Malicious", None),
+        (None, None),
+    ]
+
+
+@given(
+    st.lists(
+        st.text(st.sampled_from('ax1"#\\\t\n ,é'), min_size=1, max_size=8), min_size=1, max_size=5
+    )
+)
+def test_escapes_are_undone_and_quotes_are_text(read, services):
+    def escaped(text):
+        return "".join(
+            chr(b) if 32 <= b < 127 and b != 92 else f"\\x{b:02x}" for b in text.encode()
+        )
+
+    cells = read(log(*(SCAN | {"service": escaped(service)} for service in services))).cells
+    assert cells["service"].to_list() == services
+
+
+def test_the_public_logs_share_their_features(data):
+    iot = read_table(data / "iot-23/conn.log.labeled.gz")
+    assert iot.cells.height == 23_145
+    assert [(iot.cells[name] == "Benign").sum() for name in iot.labels] == [1923, 1923]
+    tables = [read_table(path) for path in sorted((data / "zeek").iterdir())]
+    assert [table.cells.height for table in tables] == [766, 50, 360, 34]
+    assert all(table.kinds == iot.kinds for table in tables)
