@@ -57,6 +57,7 @@ class FusionClassifier(Classifier):
         states: str | None = None,
         stages: int | None = None,
         reward_exponent: float | None = None,
+        max_rows: int | None = None,
         trees: Mapping[str, Any] | None = None,
         dqn: Mapping[str, Any] | None = None,
         combiner: Mapping[str, Any] | None = None,
@@ -72,6 +73,7 @@ class FusionClassifier(Classifier):
         self.states = states
         self.stages = stages
         self.reward_exponent = reward_exponent
+        self.max_rows = max_rows
         self.trees = trees
         self.dqn = dqn
         self.combiner = combiner

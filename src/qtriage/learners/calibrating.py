@@ -67,9 +67,13 @@ def choose_exponent(
 
 
 def first_among_best(
-    decisions: list[np.ndarray], labels: np.ndarray, weights: np.ndarray, classes: int
+    decisions: list[np.ndarray],
+    labels: np.ndarray,
+    weights: np.ndarray,
+    classes: int,
+    errors: float = 1.0,
 ) -> int:
-    """The first of `decisions` whose macro-F1 is within one standard error of the highest."""
+    """The first of `decisions` whose macro-F1 is within so many standard errors of the highest."""
     rng, outcomes = np.random.default_rng(0), np.stack([labels, *decisions])
     # Rows with the same label and decisions are resampled as one group.
     keys = reduce(mix, outcomes, np.zeros(len(labels), np.uint64))
@@ -80,7 +84,7 @@ def first_among_best(
     true, *predicted = np.eye(classes)[groups]
     scores = np.stack([_macro_f1(draws, true, decided) for decided in predicted])
     shortfall = scores[scores.mean(axis=1).argmax()] - scores
-    return int(np.argmax(shortfall.mean(axis=1) <= shortfall.std(axis=1)))
+    return int(np.argmax(shortfall.mean(axis=1) <= errors * shortfall.std(axis=1)))
 
 
 def _macro_f1(draws: np.ndarray, true: np.ndarray, predicted: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from qtriage.errors import SettingsError
 from qtriage.learners.calibrating import EXPONENTS, choose_exponent, fit_calibration, fit_decoder
 from qtriage.learners.dqn_settings import DQNSettings, plain, resolve
 from qtriage.learners.examples import Examples, Fitted, HeldOut, Progress
-from qtriage.learners.sampling import MAX_VALIDATION_ROWS, held_out, within_budget
+from qtriage.learners.sampling import MAX_VALIDATION_ROWS, budget_note, held_out, within_budget
 from qtriage.models.dqn import DQNScorer, Network
 from qtriage.models.model import Label
 from qtriage.qlearning import rewards
@@ -117,10 +117,7 @@ class DQNLearner(Struct, frozen=True):
         checkpoint = Checkpoint(encoder, parameters)
         notes = fitted.notes
         if len(examples) < total:
-            notes.append(
-                f"Trained on {len(examples):,} of the {total:,} rows (max_rows): a weighted "
-                "sample of the largest classes, and every row of the others."
-            )
+            notes.append(budget_note(len(examples), total))
         return Staged(checkpoint, fitted._replace(notes=notes + encoder.omissions(examples.kinds)))
 
 

@@ -9,29 +9,24 @@ import numpy as np
 
 from qtriage.errors import SettingsError
 from qtriage.learners.checking import checked_seed
+from qtriage.learners.comparing import COMBINER, VOTE, compare, explain
 from qtriage.learners.dqn import DQNLearner
 from qtriage.learners.dqn_settings import plain
 from qtriage.learners.examples import Examples, Fitted, Learner, Progress
 from qtriage.learners.folds import CrossFitted, cross_fit
 from qtriage.learners.fusion_settings import FusionSettings, blaming, part, resolve
+from qtriage.learners.leaning import decide
 from qtriage.learners.members import described, named_members
+from qtriage.learners.sampling import budget_note, within_budget
 from qtriage.learners.trees import TreeLearner
-from qtriage.learners.voting import (
-    COMBINER,
-    VOTE,
-    compare,
-    enter,
-    explain,
-    fit_vote,
-    voting_weights,
-)
+from qtriage.learners.voting import fit_vote, voting_weights
 from qtriage.models.dqn import DQNScorer
 from qtriage.models.fusion import Ensemble, FusionScorer, Member
 from qtriage.models.model import Label
 from qtriage.readers.table import Kind
 
-_COMBINER = {"hidden": [64], "bins": 0, "scaling": "standard"}
-_COMBINER_FOLDS = 2
+_COMBINER = {"hidden": [64], "bins": 0, "scaling": "standard", "input_dropout": 0.0}
+_COMBINER_FOLDS = 4
 
 
 class Consulted(NamedTuple):
@@ -100,7 +95,8 @@ class FusionLearner(msgspec.Struct, frozen=True):
     def consult(self, examples: Examples, progress: Progress | None = None) -> Consulted:
         """Fit the members alone."""
         settings, members = resolve(self.given, self.preset, len(examples)), self.members()
-        examples = replace(examples, ids=None).take(np.argsort(examples.keys(self.seed)))
+        keys = examples.keys(self.seed)
+        examples, _ = within_budget(replace(examples, ids=None), keys, settings.max_rows)
         fits = cross_fit(
             list(members.values()),
             examples,
@@ -120,17 +116,20 @@ class FusionLearner(msgspec.Struct, frozen=True):
         settings = resolve(self.given, self.preset, len(examples))
         consulted = self.consult(examples, progress)
         notes = [f"{name}: {note}" for name, fit in consulted.fits.items() for note in fit.notes]
+        rows = consulted.examples
+        if len(rows) < len(examples):
+            notes.append(budget_note(len(rows), len(examples)))
         if settings.combine == "dqn":
             scorer = FusionScorer(consulted.ensemble, self._learn(consulted.states()), COMBINER, [])
         elif settings.combine == "vote":
-            opinions, rows = consulted.opinions, consulted.examples
+            opinions = consulted.opinions
             vote, _ = fit_vote(
                 voting_weights(opinions, rows), opinions, rows, settings.reward_exponent
             )
             scorer = FusionScorer(consulted.ensemble, vote, VOTE, [])
         else:
             scorer = self._best(consulted, settings)
-            notes.append(explain(scorer.kept, scorer.candidates, len(examples)))
+            notes.append(explain(scorer.kept, scorer.candidates, len(rows)))
         return Fitted(scorer, notes)
 
     def _learn(self, states: Examples) -> DQNScorer:
@@ -149,9 +148,9 @@ class FusionLearner(msgspec.Struct, frozen=True):
             for name, shares in weights.items()
         }
         held_out = self._cross_fit(states, _COMBINER_FOLDS).opinions[0]
-        learnt = enter(held_out, examples, settings.reward_exponent)
-        entries = {VOTE: votes[VOTE][1], COMBINER: learnt}
-        kept, candidates = compare(entries | {name: votes[name][1] for name in votes}, examples)
+        learnt = decide(held_out, examples, settings.reward_exponent)
+        decisions = {VOTE: votes[VOTE][1], COMBINER: learnt}
+        kept, candidates = compare(decisions | {name: votes[name][1] for name in votes}, examples)
         if kept != COMBINER:
             return FusionScorer(consulted.ensemble, votes[kept][0], kept, candidates)
         combiner = msgspec.structs.replace(self._learn(states), rewards=learnt.rewards)

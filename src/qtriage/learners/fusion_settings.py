@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from qtriage.errors import SettingsError
 from qtriage.learners.checking import checked
 from qtriage.learners.presets import FUSION_PAPER
-from qtriage.qlearning.settings import NonNegative
+from qtriage.qlearning.settings import Count, NonNegative
 
 PARTS = ("trees", "dqn", "combiner")
 
@@ -32,6 +32,7 @@ class FusionSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     states: Literal["log", "probabilities"] = "log"
     stages: Annotated[int, Meta(ge=1, le=100)] = 1
     reward_exponent: NonNegative | None = None
+    max_rows: Count = 1_000_000
 
 
 NAMES = FusionSettings.__struct_fields__
@@ -49,7 +50,7 @@ def resolve(given: Mapping[str, Any], preset: str | None, rows: int = 1) -> Fusi
             f"Unknown setting {stranger!r}. A fusion has {', '.join(NAMES)}, and its parts' "
             f"settings as {', '.join(f'{name}.NAME' for name in PARTS)}."
         )
-    defaults = _PAPER if preset else {"folds": 5 if rows < 16_384 else 3}
+    defaults = _PAPER if preset else {"folds": 5 if rows < 16_384 else 4}
     settings = checked(defaults | own, FusionSettings)
     if settings.combine == "best" and settings.folds == 1:
         raise SettingsError('combine="best" compares on held-out rows: it needs folds above 1.')

@@ -33,6 +33,13 @@ def within_budget(examples: Examples, keys: np.ndarray, budget: int) -> tuple[Ex
     return replace(kept, weights=kept.weights * gain), keys[order]
 
 
+def budget_note(kept: int, total: int) -> str:
+    return (
+        f"Trained on {kept:,} of the {total:,} rows (max_rows): a weighted sample of the largest "
+        "classes, and every row of the others."
+    )
+
+
 def held_out(labels: np.ndarray, keys: np.ndarray, fraction: float) -> np.ndarray:
     """Which rows are for validation."""
     fraction = min(fraction, MAX_VALIDATION_ROWS / len(labels))

@@ -1,10 +1,10 @@
 """The boosted-tree learner: XGBoost on the inputs that the Q-networks get."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from qtriage.encoders.table import TableEncoder
@@ -12,7 +12,7 @@ from qtriage.learners.calibrating import EXPONENTS
 from qtriage.learners.checking import checked, checked_seed
 from qtriage.learners.dqn_settings import plain
 from qtriage.learners.examples import Examples, Fitted, Progress
-from qtriage.learners.sampling import within_budget
+from qtriage.learners.sampling import budget_note, within_budget
 from qtriage.models.model import Label
 from qtriage.models.trees import TreeScorer, input_types, tree_inputs
 from qtriage.qlearning import rewards
@@ -22,12 +22,15 @@ from qtriage.readers.table import Kind
 Flavour = Literal["trees", "xgboost"]
 """Our defaults and class-aware decisions, or XGBoost as it comes."""
 
+_AMPLE_ROWS = 50_000
+"""Past this many rows, our default thins out the largest classes."""
+
 
 class TreeSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Two settings of ours, and XGBoost's under their own names. None leaves one to XGBoost."""
 
     balance: Share = 0.0
-    max_rows: Count = 2**30
+    max_rows: Count | None = None
 
     n_estimators: Count = 100
     learning_rate: Positive | None = None
@@ -35,7 +38,7 @@ class TreeSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     max_leaves: CountOrZero | None = None
     grow_policy: Literal["depthwise", "lossguide"] | None = None
     tree_method: Literal["auto", "hist", "approx"] | None = None
-    max_bin: Count | None = None
+    max_bin: Annotated[int, Meta(ge=2, le=2**16)] | None = None
     min_child_weight: NonNegative | None = None
     max_delta_step: NonNegative | None = None
     gamma: NonNegative | None = None
@@ -70,26 +73,35 @@ class TreeLearner(Struct, frozen=True):
         """Trees take any columns and classes."""
 
     def fit(self, examples: Examples, progress: Progress | None = None) -> Fitted:
-        ours = self.flavour == "trees"
-        settings = checked((_defaults(examples) if ours else {}) | self.given, TreeSettings)
-        examples, _ = within_budget(examples, examples.keys(self.seed), settings.max_rows)
+        ours, total = self.flavour == "trees", len(examples)
+        budget = self.given.get("max_rows", max(_AMPLE_ROWS, total // 2) if ours else total)
+        examples, _ = within_budget(examples, examples.keys(self.seed), budget)
         encoder, rows = TableEncoder.fit(
             examples.features, examples.kinds, examples.labels, scaling="none"
         )
+        inputs, types = tree_inputs(encoder, rows), input_types(encoder, rows)
+        settings = checked((_defaults(len(types)) if ours else {}) | self.given, TreeSettings)
         present, labels = np.unique(examples.labels, return_inverse=True)
         counts = examples.counts()
         odds = counts[present] ** settings.balance
         weights = examples.weights / odds[labels]
-        inputs = tree_inputs(encoder, rows), input_types(encoder, rows)
-        trees = _boost(*inputs, labels, weights / weights.mean(), settings, self.seed)
+        trees = _boost(inputs, types, labels, weights / weights.mean(), settings, self.seed)
         table = rewards.power(counts, EXPONENTS[0]) if ours else rewards.binary(counts)
+        notes = [budget_note(len(examples), total)] if len(examples) < total else []
         scorer = TreeScorer(encoder, trees, present, odds, table)
-        return Fitted(scorer, encoder.omissions(examples.kinds))
+        return Fitted(scorer, notes + encoder.omissions(examples.kinds))
 
 
-def _defaults(examples: Examples) -> dict[str, Any]:
-    """Chosen on validation rows of the benchmark's training files; see docs/fusion.md."""
-    return {"n_estimators": 60, "max_depth": 8, "min_child_weight": 0.3, "colsample_bytree": 0.3}
+def _defaults(inputs: int) -> dict[str, Any]:
+    """Chosen on validation rows of the benchmark's training files."""
+    return {
+        "balance": 0.5,
+        "n_estimators": 60,
+        "learning_rate": 0.2,
+        "max_depth": 8,
+        "min_child_weight": 0.1,
+        "colsample_bytree": float(np.clip(20 / inputs, 0.15, 1)),
+    }
 
 
 def _boost(
@@ -103,8 +115,8 @@ def _boost(
     import xgboost
 
     classes = int(labels.max()) + 1
-    native = {name: value for name, value in asdict(settings).items() if value is not None}
-    del native["balance"], native["max_rows"]
+    native = asdict(settings) | {"balance": None, "max_rows": None}
+    native = {name: value for name, value in native.items() if value is not None}
     rounds = native.pop("n_estimators")
     native |= {"nthread": 1, "seed": seed % 2**31, "verbosity": 0}
     if classes > 2:
