@@ -109,7 +109,7 @@ def test_one_behaviour_gives_one_record_in_every_sandbox(read, name, indent):
     expected = EVERYWHERE | {"sandbox": sandbox} | ({} if sandbox == "anyrun" else FROM_CALLS)
     expected |= dict.fromkeys(PROCESSES) if sandbox == "speakeasy" else PROCESSES
     assert {key: record[key] for key in expected} == expected
-    calls = [call.removeprefix("KERNEL32.") for call in record.get("api", [])]
+    calls = [call.removeprefix("KERNEL32.") for call in record["api"]]
     assert calls == ([] if sandbox == "anyrun" else CALLS)
 
 

@@ -22,16 +22,13 @@ _TEXT = ("file", "label", "sha256", "sandbox", PROBLEM)
 def read(sources: Iterable[Source], format: str, options: ReadOptions) -> Iterator[Table]:
     """`format` is that of the first sound file: the others have to be of its family."""
     family = _family(format)
-    blank = Behaviour("", calls=[]).record(options.verdicts) if family == "report" else {CALLS: []}
-    columns = list(blank)
+    columns = _columns(family, options.verdicts)
     for records in _batches(_record(source, family, options) for source in sources):
-        if any(PROBLEM not in record for record in records):
-            columns = []
-        names = dict.fromkeys([*(name for record in records for name in record), *columns])
-        order = [*(n for n in _TEXT[:-1] if n in names), *(n for n in names if n not in _TEXT)]
-        columns = [name for name in order if name != "label"]
+        label, problem = (
+            [n] if any(n in one for one in records) else [] for n in ("label", PROBLEM)
+        )
         cells = pl.DataFrame(
-            [_column(name, records) for name in order + [PROBLEM] * (PROBLEM in names)]
+            [_column(name, records) for name in ["file", *label, *columns, *problem]]
         )
         yield Table(
             cells,
@@ -43,6 +40,13 @@ def read(sources: Iterable[Source], format: str, options: ReadOptions) -> Iterat
             kinds={CALLS: "calls"},
             header=False,
         )
+
+
+def _columns(family: str, verdicts: bool) -> list[str]:
+    """The same for every batch, whichever sandboxes wrote its reports."""
+    if family == "report":
+        return list(Behaviour("", calls=[]).record(verdicts))
+    return ["sha256", CALLS] if family == "pe" else [CALLS]
 
 
 def _family(format: str) -> str:

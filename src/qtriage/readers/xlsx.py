@@ -18,8 +18,11 @@ def read(source: Source, options: ReadOptions) -> Iterator[Table]:
     from python_calamine import CalamineWorkbook
 
     with failing_as(source.name):
-        book = CalamineWorkbook.from_filelike(io.BytesIO(source.whole()), load_merged_cells=False)
-        sheets = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+        book = CalamineWorkbook.from_filelike(io.BytesIO(source.whole()))
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+            for name in book.sheet_names
+        }
         largest = max(sheets.values(), key=lambda rows: sum(map(len, rows)))
     text, left_out = io.StringIO(), []
     for name, rows in sheets.items():
