@@ -62,7 +62,7 @@ def test_the_command_sends_its_folds_to_the_cluster(scheduler, rows, tmp_path):
 
 
 def test_a_worker_with_another_set_up_is_refused():
-    with pytest.raises(SettingsError, match=r"must be alike.*jax: 0\.1 against"):
+    with pytest.raises(SettingsError, match=r"must be alike.*jax is .*, not 0\.1"):
         workers._relay(0, partial(abs, 1), workers.toolchain() | {"jax": "0.1"})
 
 

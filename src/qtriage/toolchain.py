@@ -30,10 +30,10 @@ def local_toolchain() -> Toolchain:
 def differences(then: Toolchain, now: Toolchain) -> list[str]:
     """
     >>> differences({"jax": "0.10", "numpy": "2.3"}, {"jax": "0.12", "numpy": "2.3"})
-    ['jax: 0.10 against 0.12']
+    ['jax is 0.12, not 0.10']
     """
     return [
-        f"{name}: {then.get(name, 'none')} against {now.get(name, 'none')}"
+        f"{name} is {now.get(name, 'absent')}, not {then.get(name, 'absent')}"
         for name in then | now
         if then.get(name) != now.get(name)
     ]

@@ -4,6 +4,8 @@ The last bits of a large matrix product depend on how many threads shared it. So
 must not depend on the machine's cores runs here, even with one job.
 """
 
+import atexit
+import gc
 import multiprocessing
 import os
 import signal
@@ -200,6 +202,7 @@ def _start(parent: int) -> None:
     global _in_worker
     _in_worker = True
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    atexit.register(os._exit, 0)  # The parent would wait while JAX's modules are torn down.
     threading.Thread(target=_follow, args=(parent,), daemon=True).start()
 
 
@@ -211,4 +214,9 @@ def _follow(parent: int) -> None:
 
 
 def _import(module: str) -> None:
-    import_module(module)
+    gc.disable()  # An import makes many objects and little garbage.
+    try:
+        import_module(module)
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -55,7 +55,7 @@ def test_the_commonest_spelling_of_a_class_follows_the_rows(qtriage, train, curr
 
 def test_a_json_key_goes_with_its_last_row(qtriage, current, ids, flows, tmp_path):
     lines = [json.dumps(row) for row in flows.iter_rows(named=True)]
-    lone = json.dumps({"zq_secret": 1, **dict(reversed(json.loads(lines[0]).items()))})
+    lone = json.dumps({"zq_secret": ["NtClose"], **dict(reversed(json.loads(lines[0]).items()))})
     for name, rows in (("model", [lone, *lines[1:]]), ("fresh", lines[1:])):
         (tmp_path / "rows.jsonl").write_text("\n".join(rows))
         qtriage("train", "rows.jsonl", "-o", name, *SHARDED)

@@ -174,8 +174,8 @@ def test_a_new_set_up_is_named_and_retrains_every_shard(samples, monkeypatch):
     model = samples.fit(samples.ordinary())
     newer = local_toolchain() | {"jax": "99"}
     monkeypatch.setattr("qtriage.workers.local_toolchain", lambda: newer)
-    assert "against 99" in model.audit().set_up_differences[0]
-    with pytest.warns(UserWarning, match="set-up has changed"):
+    assert "jax is 99, not" in model.audit().set_up_differences[0]
+    with pytest.warns(UserWarning, match="Every shard changes: jax is 99"):
         assert len(model.forget("s1").retrained) == 3
 
 

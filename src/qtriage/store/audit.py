@@ -21,7 +21,7 @@ class Audit(Struct, frozen=True):
     """The SHA-256 of the model file."""
     retrained: str | None
     set_up_differences: list[str]
-    """Then against now. With any, equal bytes cannot be expected."""
+    """From that of the last training. With any, equal bytes cannot be expected."""
 
 
 def audit(store: Store, progress: Progress | None = None) -> Audit:

@@ -16,7 +16,6 @@ from qtriage.learners.sharded import Resumed, Shard, ShardedLearner
 from qtriage.learners.training import with_carried
 from qtriage.models.model import Model
 from qtriage.schema.conform import conform
-from qtriage.store.layout import Layout
 from qtriage.store.plan import Planned
 from qtriage.store.receipts import Retrained
 from qtriage.store.rows import FINGERPRINT, HOME, SERIAL, SLICE, WEIGHT
@@ -62,7 +61,7 @@ class Build:
                 found.append(Retrained(shard, [stage for stage in chain if stage >= missing[0]]))
         return found
 
-    def model(self, layout: Layout, progress: Progress | None = None) -> Model:
+    def model(self, progress: Progress | None = None) -> Model:
         plan, shelf, stale = self.planned.plan, self.planned.rows.shelf, self.stale()
         finished = run_calls(map(self._training, stale), self.learner.jobs)
         for done, (position, pieces) in enumerate(finished, 1):
@@ -73,9 +72,9 @@ class Build:
                 progress(done, len(stale))
         shards = [shelf.piece(chain[max(chain)], Shard) for chain in self.chains.values()]
         (last,) = run_all([partial(self.learner.aggregate, shards, plan.classes)], jobs=1)
-        source = with_carried(layout.source_of(plan.schema), plan.schema)
+        source = with_carried(self.planned.layout.source, plan.schema)
         known = plan.classes, self.planned.counts, plan.schema, self.learner.describe()
-        return Model(*known, last.scorer, last.notes, source)
+        return Model(*known, last.scorer, last.notes + plan.notes(), source)
 
     def feature_hashes(self) -> list[str]:
         """For each part, a piece by which rows with the same features are found unread."""

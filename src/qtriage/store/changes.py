@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from qtriage.encoders.hashing import hash_rows
-from qtriage.errors import DataError, ModelError, SettingsError
+from qtriage.errors import DataError, SettingsError
 from qtriage.learners.examples import Progress
 from qtriage.models.model import Model
 from qtriage.schema.conform import conform
@@ -52,15 +52,15 @@ def forget(
         layout = before.contents.layout
         given = _matched(before, rows, request.rows, layout)[0] if request.rows else None
         asked = _asked(before, request.ids, given)
-        unknown = asked.filter(~np.isin(asked[IDENTITY].to_numpy(), stored))
-        named = np.isin(stored, asked[IDENTITY].to_numpy()) | _in_groups(before, rows, request)
+        unknown = asked.filter(~_among(asked[IDENTITY].to_numpy(), stored))
+        named = _among(stored, asked[IDENTITY].to_numpy()) | _in_groups(before, rows, request)
         if request.duplicates and given is not None:
             # These rows may be gone already, and their duplicates still be there.
-            twins = np.isin(features, _features(before, given))
+            twins = _among(features, _features(before, given))
             unknown = unknown.filter(_forgotten_in(store, before, unknown).is_null())
         else:
             twins = np.zeros_like(named)
-        twins = (twins | np.isin(features, features[named])) & ~named
+        twins = (twins | _among(features, features[named])) & ~named
         gone = named | twins if request.duplicates else named
         if len(unknown):
             return _finished_before(store, before, unknown, gone.any())
@@ -85,31 +85,14 @@ def add(
         rows = before.rows()
         layout = before.contents.layout.joined_by(layout)
         arriving, notes = _matched(before, rows, batch, layout)
-        stored, identities = rows.index[IDENTITY].to_numpy(), arriving[IDENTITY].to_numpy()
-        fresh = arriving[ID, IDENTITY].filter(~np.isin(identities, stored))
-        refused = fresh.filter(_forgotten_in(store, before, fresh).is_not_null())
-        if len(refused) and not allow_forgotten:
-            raise DataError(
-                f"{_named(refused)} had been forgotten, so nothing was added. To learn from them "
-                "again, give --allow-forgotten (in Python, allow_forgotten=True)."
-            )
-        has_id = arriving[ID].is_not_null().to_numpy()
-        pairs, stored_pairs = identities ^ _features(before, arriving), before.feature_hashes()
-        stored_pairs = stored ^ stored_pairs
-        replaced = np.isin(stored_pairs, pairs[has_id])
-        if shared := int(
-            (np.isin(identities, stored) & ~np.isin(pairs, stored_pairs) & has_id).sum()
-        ):
-            notes.append(
-                f"Rows with a stored id but other features: {shared:,}. The old ones stay."
-            )
-        if repeats := int((np.isin(identities, stored) & ~has_id).sum()):
-            notes.append(f"Rows that repeat a stored one: {repeats:,}. The old ones stay.")
+        if not allow_forgotten:
+            _refuse_forgotten(store, before, rows, arriving)
+        replaced, doubts = _replaced(before, rows, arriving)
         rows = rows.joined_by(placed(arriving, before.learner.sharding, layout, rows.index))
         kept = np.flatnonzero(np.append(~replaced, np.ones(len(arriving), bool)))
-        edit = _Edit("add", rows, kept, identities, layout, int(replaced.sum()))
+        edit = _Edit("add", rows, kept, arriving[IDENTITY].to_numpy(), layout, int(replaced.sum()))
         change = _apply(store, before, edit, dry_run, progress)
-        return change._replace(notes=notes + change.notes)
+        return change._replace(notes=notes + doubts + change.notes)
 
 
 def home_shards_of(store: Store, ids: pl.Series) -> np.ndarray:
@@ -136,11 +119,7 @@ class _Edit(NamedTuple):
 def _apply(
     store: Store, before: Snapshot, edit: _Edit, dry_run: bool, progress: Progress | None
 ) -> Change:
-    if store.model_on_disk() not in (None, before.model_hash):
-        raise ModelError(
-            "The model file is not the one that this store built. Move it away, and the next "
-            "change writes the store's own again."
-        )
+    store.check_model_file(before)
     old = before.contents
     try:
         build = plan_build(edit.rows, edit.kept, before.learner, edit.layout)
@@ -148,16 +127,16 @@ def _apply(
         raise type(error)(
             f"Nothing was changed: no model could be trained after it. {error}"
         ) from error
-    plan, notes = build.planned.plan, []
-    if changed := differences(old.toolchain, build.toolchain):
-        notes.append(f"The set-up has changed ({'; '.join(changed)}), and with it every shard.")
-    if changed := plan.differences(old.plan):
-        notes.append(f"Every shard changes: {'; '.join(changed[:5])}.")
+    causes = [
+        *build.planned.plan.differences(old.plan),
+        *differences(old.toolchain, build.toolchain),
+    ]
+    notes = [f"Every shard changes: {'; '.join(causes[:5])}."] if causes else []
     receipt = Receipt(
         time=(now := datetime.now(UTC)).isoformat(timespec="seconds"),
         action=edit.action,
         rows=len(edit.identities),
-        id_hashes=sorted(salted(np.unique(edit.identities), old.salt)),
+        id_hashes=sorted(salted(pl.Series(edit.identities).unique().to_numpy(), old.salt)),
         retrained=build.stale(),
         model_before=before.model_hash,
         model_after=None,
@@ -165,12 +144,44 @@ def _apply(
     )
     if dry_run:
         return Change(receipt, None, notes)
-    after, model = finish_build(build, edit.layout, old.salt, progress)
+    after, model = finish_build(build, old.salt, progress)
     receipt = msgspec.structs.replace(receipt, model_after=after.model_hash)
     name = f"receipt-{now:%Y%m%d%H%M%S%f}-{secrets.token_hex(16)}.json"
     after.receipts = before.receipts | {name: receipt}
     store.commit(after, model)
     return Change(receipt, model, notes)
+
+
+def _refuse_forgotten(
+    store: Store, before: Snapshot, rows: StoredRows, arriving: pl.DataFrame
+) -> None:
+    stored = _among(arriving[IDENTITY].to_numpy(), rows.index[IDENTITY].to_numpy())
+    fresh = arriving[ID, IDENTITY].filter(~stored)
+    refused = fresh.filter(_forgotten_in(store, before, fresh).is_not_null())
+    if len(refused):
+        raise DataError(
+            f"{_named(refused)} had been forgotten, so nothing was added. To learn from them "
+            "again, give --allow-forgotten (in Python, allow_forgotten=True)."
+        )
+
+
+def _replaced(
+    before: Snapshot, rows: StoredRows, arriving: pl.DataFrame
+) -> tuple[np.ndarray, list[str]]:
+    """Which stored rows give way, and notes on the arrivals that might have been meant to."""
+    stored, identities = rows.index[IDENTITY].to_numpy(), arriving[IDENTITY].to_numpy()
+    stored_pairs, pairs = stored ^ before.feature_hashes(), identities ^ _features(before, arriving)
+    known, has_id = _among(identities, stored), arriving[ID].is_not_null().to_numpy()
+    doubts = {
+        "with a stored id but other features": known & has_id & ~_among(pairs, stored_pairs),
+        "that repeat a stored one": known & ~has_id,
+    }
+    notes = [
+        f"Rows {kind}: {found.sum():,}. The old ones stay."
+        for kind, found in doubts.items()
+        if found.any()
+    ]
+    return _among(stored_pairs, pairs[has_id]), notes
 
 
 def _asked(before: Snapshot, ids: pl.Series | None, rows: pl.DataFrame | None) -> pl.DataFrame:
@@ -212,8 +223,7 @@ def _matched(
 
 
 def _features(before: Snapshot, cells: pl.DataFrame) -> np.ndarray:
-    schema = before.contents.plan.schema
-    return hash_rows(conform(cells, schema))
+    return hash_rows(conform(cells, before.contents.plan.schema))
 
 
 def _forgotten_in(store: Store, before: Snapshot, rows: pl.DataFrame) -> pl.Series:
@@ -238,6 +248,13 @@ def _finished_before(store: Store, before: Snapshot, unknown: pl.DataFrame, more
     raise DataError(
         f"{_named(unknown)} had been forgotten by {times.max()!s}. Nothing was changed."
     )
+
+
+def _among(hashes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """NumPy's isin takes a second for each million hashes."""
+    if len(others) > len(hashes):
+        others = others[_among(others, hashes)]
+    return pl.Series(hashes).is_in(pl.Series(others).implode()).to_numpy()
 
 
 def _named(rows: pl.DataFrame) -> str:

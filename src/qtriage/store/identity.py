@@ -41,6 +41,8 @@ def hash_cells(cells: pl.DataFrame) -> np.ndarray:
 
 def _named_bits(column: pl.Series) -> np.ndarray:
     """0 for a missing cell."""
+    if column.dtype == pl.Binary:
+        column = column.bin.encode("hex")
     if column.dtype.is_nested():
         lists = column if holds_records(column.dtype) else to_calls(column)
         bits, known = hash_rows(lists.to_frame()), column.is_not_null().to_numpy()

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from qtriage.models.source import Source
 from qtriage.readers.table import Kind
 from qtriage.schema.columns import Schema
-from qtriage.schema.inference import holds_records, survey
+from qtriage.schema.inference import ON_REQUEST, holds_records, survey
 from qtriage.schema.labels import clean_labels, label_keys
 from qtriage.schema.names import require_names
 
@@ -80,12 +80,19 @@ class Layout(Struct, frozen=True):
         return survey(
             cells if self.header else cells[sorted(present)],
             labels,
-            kinds={name: kind for name, kind in self.kinds.items() if name in present},
+            kinds=self.kinds,
             keep=[name for name in self.keep if name in present],
             drop={name: reason for name, reason in self.drop.items() if name in present},
             guard=self.guard,
         ).schema
 
-    def source_of(self, schema: Schema) -> Source:
-        carried = [name for name in self.source.carried if name in schema.kinds | schema.dropped]
-        return replace(self.source, carried=tuple(carried if self.header else sorted(carried)))
+    def within(self, columns: list[str]) -> "Layout":
+        """Without what the format said of columns that no row has any more."""
+        if self.header:
+            return self
+        present = set(columns)
+        kinds = {name: kind for name, kind in self.kinds.items() if name in present}
+        asked = (ON_REQUEST, GROUP)
+        drop = {name: why for name, why in self.drop.items() if name in present or why in asked}
+        source = replace(self.source, carried=tuple(sorted(present & set(self.source.carried))))
+        return replace(self, source=source, kinds=kinds, drop=drop)

@@ -24,6 +24,12 @@ class Plan(Struct, frozen=True):
     copies: list[int]
     """To how many shards each class goes."""
 
+    def notes(self) -> list[str]:
+        pairs = zip(self.classes, self.copies, strict=True)
+        copied = ", ".join(f"{name!r} to {copies}" for name, copies in pairs if copies > 1)
+        note = f"Rare classes are copied to several shards, which forgetting retrains: {copied}."
+        return [note] if copied else []
+
     def differences(self, old: "Plan") -> list[str]:
         """In words, those that change every shard."""
         kinds, before = self.schema.kinds, old.schema.kinds
@@ -52,6 +58,7 @@ class Planned(NamedTuple):
     labels: np.ndarray
     """Each row's index into the plan's classes."""
     counts: list[int]
+    layout: Layout
     survey: str
     """The name of the piece that holds the schema."""
 
@@ -71,6 +78,7 @@ def make_plan(
     surveyed = _surveyed(index[KEY].to_numpy(), labels)
     groups = 2 * np.where(copies[labels] > 1, -1, index[HOME].to_numpy()) + surveyed
     rows = rows.regrouped(kept, groups, layout)
+    layout = layout.within(rows.columns)
 
     spellings = typed.arg_unique().to_numpy()
     labels = rows.index[LABEL].replace_strict(typed[spellings], labels[spellings]).to_numpy()
@@ -82,7 +90,7 @@ def make_plan(
         rows.shelf.held[name] = layout.infer_schema(cells, classes.gather(labels[sample]))
     plan = Plan(rows.shelf.piece(name, Schema), classes.to_list(), copies.tolist())
     learner.check(plan.schema.kinds, plan.classes)
-    return Planned(plan, rows, labels, counts.tolist(), name)
+    return Planned(plan, rows, labels, counts.tolist(), layout, name)
 
 
 def _surveyed(keys: np.ndarray, labels: np.ndarray) -> np.ndarray:

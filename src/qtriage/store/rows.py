@@ -137,7 +137,10 @@ class StoredRows:
         return [(part, positions[a:b] - start) for part, start, a, b in spans if a < b]
 
     def whole(self, part: str) -> pl.DataFrame:
-        return pl.concat([self.header, self.shelf.part(part)], how="diagonal_relaxed")
+        rows = self.shelf.part(part)
+        if rows.schema == self.header.schema:
+            return rows
+        return pl.concat([self.header, rows], how="diagonal_relaxed")
 
     def take(self, positions: np.ndarray) -> pl.DataFrame:
         frames = [self.whole(part)[within] for part, within in self.by_part(positions)]
@@ -155,7 +158,9 @@ class StoredRows:
     def joined_by(self, rows: pl.DataFrame) -> "StoredRows":
         """With placed rows as a last part."""
         name = part_name("arriving", rows.select(FINGERPRINT).item())
-        self.shelf.held[name] = rows
+        self.shelf.held[name] = rows = (
+            rows.rechunk()
+        )  # Rows are gathered far faster from one chunk.
         return StoredRows(self.shelf, [*self.parts, name], [*self.indexes, rows[INDEX]])
 
     def regrouped(self, positions: np.ndarray, groups: np.ndarray, layout: Layout) -> "StoredRows":

@@ -71,12 +71,10 @@ def plan_build(
     return Build(make_plan(rows, kept, learner, layout, toolchain()), learner, toolchain())
 
 
-def finish_build(
-    build: Build, layout: Layout, salt: str, progress: Progress | None
-) -> tuple[Snapshot, Model]:
-    model, planned = build.model(layout, progress), build.planned
+def finish_build(build: Build, salt: str, progress: Progress | None) -> tuple[Snapshot, Model]:
+    model, planned = build.model(progress), build.planned
     pieces = [planned.survey, *(name for chain in build.chains.values() for name in chain.values())]
-    facts = model.settings, layout, planned.plan, build.toolchain, salt
+    facts = model.settings, planned.layout, planned.plan, build.toolchain, salt
     contents = Contents(*facts, planned.rows.parts, build.feature_hashes(), pieces)
     planned.rows.shelf.keep(contents.items)
     return Snapshot(contents, build.learner, planned.rows.shelf, _hash(model)), model
@@ -107,7 +105,7 @@ class Store:
         arriving = placed(batch.identified(layout), learner.sharding, layout)
         rows = StoredRows(Shelf(), [], []).joined_by(arriving)
         build = plan_build(rows, np.arange(len(arriving)), learner, layout)
-        snapshot, model = finish_build(build, layout, secrets.token_hex(32), progress)
+        snapshot, model = finish_build(build, secrets.token_hex(32), progress)
         return cls(snapshot, jobs=learner.jobs), model
 
     @classmethod
@@ -163,6 +161,14 @@ class Store:
         """Oldest first."""
         return {name: held or self._receipt(name) for name, held in snapshot.receipts.items()}
 
+    def check_model_file(self, snapshot: Snapshot) -> None:
+        """A change must not overwrite a model that someone put there by hand."""
+        if self.model_on_disk() not in (None, snapshot.model_hash):
+            raise ModelError(
+                "The model file is not the one that this store built. Move it away, and the next "
+                "change writes the store's own again."
+            )
+
     def model_on_disk(self) -> str | None:
         """The hash of the bound folder's model file, if there is one."""
         file = self.folder and self.folder.path / MODEL_FILE
@@ -204,7 +210,7 @@ def _write(snapshot: Snapshot, model: bytes, folder: Folder) -> None:
 
 
 def _no_store(folder: Folder) -> ModelError:
-    if not (folder.path / MODEL_FILE).exists():
+    if not (folder.path.is_file() or (folder.path / MODEL_FILE).exists()):
         return ModelError(f"{folder.path} holds no model.")
     return ModelError(
         f"The model in {folder.path} has no store of rows, so it can neither forget nor take new "
