@@ -130,9 +130,13 @@ def _side_by_side(name: str, path: Path) -> list[dict]:
 
 
 def _alone(path: Path, how: str) -> tuple[float, float]:
-    """Seconds and peak MiB of one read in a process of its own."""
+    """Seconds and peak MiB of a read in a process of its own.
+
+    The second of two: a virtual machine's first touch of its memory can double the time.
+    """
     command = [sys.executable, "-c", _ALONE, str(path), how]
-    seconds, kib = subprocess.run(command, capture_output=True, check=True).stdout.split()
+    runs = [subprocess.run(command, capture_output=True, check=True) for _ in range(2)]
+    seconds, kib = runs[-1].stdout.split()
     return float(seconds), int(kib) / 1024
 
 

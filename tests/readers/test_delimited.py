@@ -145,6 +145,14 @@ def test_what_is_no_table_gets_its_cause(read, content, cause):
         read(content)
 
 
+def test_numbers_can_name_columns(read):
+    assert read("name,80,443,label\nx,0,1,a\n").cells.columns == ["name", "80", "443", "label"]
+
+
+def test_one_column_of_words_is_a_table_in_a_csv_file(save):
+    assert read_table(save("proto\ntcp\nudp\n", "a.csv")).cells["proto"].to_list() == ["tcp", "udp"]
+
+
 def test_a_header_alone_is_an_empty_table(read):
     assert read("a,b\n").cells.shape == (0, 2)
 

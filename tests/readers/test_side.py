@@ -93,6 +93,8 @@ def test_a_label_map_merges_and_drops_classes(read, label_map):
         ({"meta": "id,day\n7,mon\n"}, "Name a column that both have with --on"),
         ({"names": "A=0\nB=0\n"}, "is not a new number and its name"),
         ({"names": "A=0\n"}, "no call ids or numbered columns"),
+        ({"label_map": "{}"}, "the file is empty"),
+        ({"labels": "[]"}, "the file is empty"),
         ({"label_map": "a,b\nA,c\n"}, "two new names"),
         ({"label_map": "old,new\na,b,c\n"}, "is not an old label and a new one"),
     ],

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import median_low
 
 from qtriage.readers import limits
-from qtriage.readers.names import is_call_column
+from qtriage.readers.names import is_call_column, is_label_column
 
 SAMPLE_LINES = 30
 _NUMBER = re.compile(r"\s*[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?\s*")
@@ -26,7 +26,11 @@ class Opening:
         """Numbers can name columns, but then they count up or stand beside a name over numbers."""
         first, below = self.rows[0], self.rows[1:]
         numbers = [cell.strip() for cell in first if is_number(cell)]
-        if not numbers or _count_up(numbers):
+        if (
+            not numbers
+            or _count_up(numbers)
+            or any(len(n) > 1 and is_label_column(n) for n in first)
+        ):
             return True
         return any(
             re.match(r"\s*(?!(nan|inf|infinity|null|na)\s*$)[^\W\d]", cell, re.IGNORECASE)

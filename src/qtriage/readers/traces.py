@@ -34,6 +34,8 @@ def recognises(source: Source, options: ReadOptions) -> bool:
     first = rows[0]
     if any(is_label_column(name) or is_call_column(name) for name in first) or step_columns(first):
         return False
+    if len(tokens) == len(rows) and not source.in_folder and ".csv" in source.name.lower():
+        return False  # One word a line: only the name tells a single column from a single trace.
     if len(widths) > 1 and not are_ids:
         return _recur(rows) or len(widths) > 2
     if len(widths) > 1 or widths == {0}:

@@ -38,10 +38,12 @@ def read_rows(path: Path) -> list[list[str]]:
     with closing(walk([path], (), [])) as sources:
         source = next(sources)
         format = recognise(source, ReadOptions())
-        if format not in _TYPED[:2] and (pairs := _json_object(source)):
+        if format not in ("parquet", "xlsx") and (pairs := _json_object(source)):
             return pairs
         if format in _TYPED:
             frame = _frame(source, format)
+            if frame.is_empty():
+                raise DataError(f"{path}: the file is empty")
             return [frame.columns, *map(list, frame.cast(pl.String).fill_null("").iter_rows())]
         head, lines = source.head(), source.document().decode().rstrip("\n").split("\n")
     if all(re.match(r"[^,;\t]+=[^,;\t]*$", line) for line in lines if line.strip()):
@@ -64,6 +66,8 @@ def _json_object(source: Source) -> list[list[str]] | None:
         if "trailing characters" in str(error):
             return None
         raise DataError(f"{source.name}: {error}") from error
+    if not pairs:
+        raise DataError(f"{source.name}: the file is empty")
     return [[key, "" if value is None else str(value)] for key, value in pairs.items()]
 
 
