@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from qtriage.encoders.table import TableEncoder
 from qtriage.errors import SettingsError
 from qtriage.learners.calibrating import EXPONENTS, choose_exponent, fit_calibration, fit_decoder
+from qtriage.learners.checking import checked_seed
 from qtriage.learners.dqn_settings import DQNSettings, plain, resolve
 from qtriage.learners.examples import Examples, Fitted, HeldOut, Progress
 from qtriage.learners.sampling import MAX_VALIDATION_ROWS, budget_note, held_out, within_budget
@@ -46,11 +47,9 @@ class DQNLearner(Struct, frozen=True):
     @classmethod
     def configure(cls, preset: str | None = None, seed: int = 0, **settings: Any) -> "DQNLearner":
         """Check the settings, of which None means the default. Raises SettingsError."""
-        if not 0 <= seed < 2**63:
-            raise SettingsError(f"The seed must be from 0 to 2**63 - 1, not {seed}.")
         given = plain({name: value for name, value in settings.items() if value is not None})
         resolve(given, preset)
-        return cls(given, preset, int(seed))
+        return cls(given, preset, checked_seed(seed))
 
     def describe(self) -> dict[str, Any]:
         return {"model": "dqn", "preset": self.preset, "seed": self.seed, **self.given}

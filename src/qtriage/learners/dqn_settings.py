@@ -1,7 +1,6 @@
 """The settings of a DQN: what the user gave, over a preset, over defaults that follow the data."""
 
 from collections.abc import Collection, Iterator, Mapping
-from difflib import get_close_matches
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -10,6 +9,7 @@ import numpy as np
 from qtriage.encoders.calls import CallEncoding
 from qtriage.encoders.numbers import Scaling
 from qtriage.errors import SettingsError
+from qtriage.learners.checking import checked
 from qtriage.learners.presets import PRESETS
 from qtriage.qlearning.settings import (
     Count,
@@ -70,9 +70,6 @@ def resolve(
     """All settings for this many rows and these kinds of column. Raises SettingsError."""
     if preset is not None and preset not in PRESETS:
         raise SettingsError(f"Unknown preset {preset!r}. The presets are {', '.join(PRESETS)}.")
-    for name in given.keys() - set(NAMES):
-        nearest = get_close_matches(name, NAMES, n=1, cutoff=0)[0]
-        raise SettingsError(f"Unknown setting {name!r}. Did you mean {nearest!r}?")
     asked = {**PRESETS.get(preset or "", {}), **given}
     # What the user gives replaces a preset's other way of saying the same.
     for name, other in (("steps", "passes"), ("epsilon_fraction", "epsilon_steps")):
@@ -80,11 +77,7 @@ def resolve(
             asked.pop(other, None)
     if "costs" in given and "reward" not in given:
         asked["reward"] = "costs"
-    try:
-        settings = msgspec.convert({**_defaults(asked, rows, kinds), **asked}, DQNSettings)
-    except msgspec.ValidationError as error:
-        problem, _, place = str(error).partition(" - at `$.")
-        raise SettingsError(f"The setting {place.rstrip('`')} is not valid: {problem}.") from None
+    settings = checked({**_defaults(asked, rows, kinds), **asked}, DQNSettings)
     for conflict in settings.conflicts():
         raise SettingsError(f"{conflict}.")
     for names, need in settings.idle():

@@ -66,6 +66,8 @@ def _idle(settings: FusionSettings, given: Mapping[str, Any]) -> Iterator[tuple[
             yield name, 'combine="best" or "dqn"'
         if settings.combine == "best" and owner == "combiner" and setting in _DECIDING:
             yield name, 'combine="dqn"'
+        if owner == "dqn" and setting in _DECIDING and "dqn.loss" not in given:
+            yield name, "to be the combiner's, as a member gives only probabilities"
         if settings.combine == "dqn" and name == "reward_exponent":
             yield name, 'combine="best" or "vote"; the DQN has combiner.reward_exponent'
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from qtriage.models.calibration import Calibration
 from qtriage.models.dqn import DQNScorer
 from qtriage.models.foreign import ForeignScorer
-from qtriage.models.scores import Scores
+from qtriage.models.scores import Scores, jointly
 from qtriage.models.trees import TreeScorer
 
 MemberScorer = DQNScorer | TreeScorer | ForeignScorer
@@ -44,13 +44,9 @@ class Member(Struct, frozen=True):
 
 
 def _joined(parts: list[Opinions], mean: bool = False) -> Opinions:
-    """What one fold has seen, the model has seen."""
     stacks, unseen, reviews = zip(*parts, strict=True)
-    review = reviews[0]
-    for other in reviews[1:]:
-        review = review.set(other.is_null(), None)
     probabilities = np.mean(stacks, axis=0) if mean else np.concatenate(stacks)
-    return Opinions(probabilities, np.all(unseen, axis=0), review)
+    return Opinions(probabilities, *jointly(unseen, reviews))
 
 
 class Ensemble(Struct, frozen=True):

@@ -1,5 +1,6 @@
 """What every scorer returns."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,14 @@ class Scores(NamedTuple):
         probabilities, values, unseen, review = zip(*parts, strict=True)
         arrays = (np.concatenate(array) for array in (probabilities, values, unseen))
         return cls._make((*arrays, pl.concat(review)))
+
+
+def jointly(
+    unseen: Sequence[np.ndarray], reviews: Sequence[pl.Series]
+) -> tuple[np.ndarray, pl.Series]:
+    """The doubts of several scorers as one model's: what one of them has seen, it has seen."""
+    scored = np.any([reasons.is_null().to_numpy() for reasons in reviews], axis=0)
+    return np.all(unseen, axis=0), reviews[0].set(pl.Series(scored), None)
 
 
 def review_reasons(known_calls: np.ndarray | None, height: int) -> pl.Series:

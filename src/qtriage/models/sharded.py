@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 from msgspec import Struct
 
-from qtriage.models.fusion import FusionScorer, MemberScorer
-from qtriage.models.scores import Scores
+from qtriage.models.calibration import softmax
+from qtriage.models.fusion import FLOOR, FusionScorer, MemberScorer
+from qtriage.models.scores import Scores, jointly
 
 ShardScorer = MemberScorer | FusionScorer
 Vote = Literal["mean", "majority"]
@@ -15,26 +16,38 @@ Vote = Literal["mean", "majority"]
 
 class ShardedScorer(Struct, frozen=True, tag="sharded"):
     shards: list[ShardScorer]
-    shares: list[float]
-    """Each shard's part of the training rows, and so of a mean."""
+    counts: np.ndarray
+    """(shards, classes): the weight of the training rows. A shard's say follows its total."""
     vote: Vote
     rewards: np.ndarray | None
-    """Turns the mean probabilities into values. Without it, the shards' values are averaged."""
+    """Turns pooled probabilities into values. Without it, the shards' values are averaged."""
 
     def score(self, features: pl.DataFrame) -> Scores:
         probabilities, values, unseen, reviews = zip(
             *(shard.score(features) for shard in self.shards), strict=True
         )
-        mean = self._mean(probabilities)
+        mean = self._mean(probabilities) if self.rewards is None else self._pooled(probabilities)
         if self.vote == "majority":
             classes = np.arange(mean.shape[1])
             votes = sum(own.argmax(axis=1)[:, None] == classes for own in values)
             joint = (votes + mean / 2) / len(self.shards)  # Under one vote: it only breaks ties.
         else:
             joint = self._mean(values) if self.rewards is None else mean @ self.rewards
-        # What one shard has seen, the model has seen.
-        scored = np.any([reasons.is_null().to_numpy() for reasons in reviews], axis=0)
-        return Scores(mean, joint, np.all(unseen, axis=0), reviews[0].set(pl.Series(scored), None))
+        return Scores(mean, joint, *jointly(unseen, reviews))
+
+    @property
+    def shares(self) -> np.ndarray:
+        return np.asarray(self.counts.sum(axis=1) / self.counts.sum())
 
     def _mean(self, scores: tuple[np.ndarray, ...]) -> np.ndarray:
         return np.asarray(sum(share * own for share, own in zip(self.shares, scores, strict=True)))
+
+    def _pooled(self, probabilities: tuple[np.ndarray, ...]) -> np.ndarray:
+        """The geometric mean, which stays as sharp as the held-out scores that set the decision.
+
+        A shard has no say on a class that it lacks, or it would rule that class out.
+        """
+        say = self.shares[:, None] * (self.counts > 0)
+        known = say.sum(axis=0).clip(np.finfo(float).tiny)
+        logs = sum(own * np.log(p + FLOOR) for own, p in zip(say, probabilities, strict=True))
+        return softmax(logs / known + np.log(known))
