@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from qtriage import DQNClassifier, ShardedClassifier
@@ -36,3 +37,12 @@ def test_the_learner_alone_trains_shards_that_find_the_classes():
     scorer = estimator.learner().fit(examples).scorer
     assert len(scorer.shards) == 2
     assert np.mean(scorer.score(examples.features).values.argmax(axis=1) == examples.labels) > 0.9
+
+
+def test_a_class_that_one_shard_alone_has_is_still_found():
+    rng, kind = np.random.default_rng(0), np.arange(900) % 3
+    site = np.where(kind == 2, "south", rng.choice(["north", "south"], 900))
+    X = pl.DataFrame({"size": rng.normal(4 * (kind == 2) - 4 * (kind == 1)), "site": site})
+    model = ShardedClassifier(n_shards=3, shard_by="site", n_jobs=1).fit(X, kind)
+    assert (model.model_.scorer.counts[:, 2] > 0).tolist() == [True, False]
+    assert np.mean(model.predict(X)[kind == 2] == 2) > 0.5

@@ -131,12 +131,11 @@ class ShardedLearner(Struct, frozen=True):
         if (settings := self._joint_decision()) and held_out:
             rewards, chosen = choose_rewards(settings, held_out, counts.sum(axis=0), classes)
             notes += chosen
-        shares = (counts.sum(axis=1) / counts.sum()).tolist()
         scorers = [shard.scorer for shard in shards]
-        return Fitted(ShardedScorer(scorers, shares, self.sharding.vote, rewards), notes, held_out)
+        return Fitted(ShardedScorer(scorers, counts, self.sharding.vote, rewards), notes, held_out)
 
     def _joint_decision(self) -> DQNSettings | None:
-        """The settings of categorical heads whose mean probabilities decide, if these are such."""
+        """The settings of categorical heads whose pooled probabilities decide, if these are such."""
         if self.sharding.vote != "mean" or not isinstance(self.base, DQNLearner):
             return None
         settings = resolve(self.base.given, self.base.preset)
