@@ -7,8 +7,9 @@ import numpy as np
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
+from qtriage.encoders.categories import MAX_CATEGORIES
 from qtriage.encoders.table import TableEncoder
-from qtriage.learners.calibrating import EXPONENTS
+from qtriage.learners.calibrating import USUAL_EXPONENT
 from qtriage.learners.checking import checked, checked_seed
 from qtriage.learners.dqn_settings import plain
 from qtriage.learners.examples import Examples, Fitted, Progress
@@ -80,24 +81,26 @@ class TreeLearner(Struct, frozen=True):
             examples.features, examples.kinds, examples.labels, scaling="none"
         )
         inputs, types = tree_inputs(encoder, rows), input_types(encoder, rows)
-        settings = checked((_defaults(len(types)) if ours else {}) | self.given, TreeSettings)
+        settings = checked((_defaults(*inputs.shape) if ours else {}) | self.given, TreeSettings)
         present, labels = np.unique(examples.labels, return_inverse=True)
         counts = examples.counts()
         odds = counts[present] ** settings.balance
         weights = examples.weights / odds[labels]
         trees = _boost(inputs, types, labels, weights / weights.mean(), settings, self.seed)
-        table = rewards.power(counts, EXPONENTS[0]) if ours else rewards.binary(counts)
+        table = rewards.power(counts, USUAL_EXPONENT) if ours else rewards.binary(counts)
         notes = [budget_note(len(examples), total)] if len(examples) < total else []
         scorer = TreeScorer(encoder, trees, present, odds, table)
         return Fitted(scorer, notes + encoder.omissions(examples.kinds))
 
 
-def _defaults(inputs: int) -> dict[str, Any]:
+def _defaults(rows: int, inputs: int) -> dict[str, Any]:
     """Chosen on validation rows of the benchmark's training files."""
+    rounds = 80 if rows < 16_384 else 40
     return {
         "balance": 0.5,
-        "n_estimators": 60,
-        "learning_rate": 0.2,
+        "n_estimators": rounds,
+        "learning_rate": 12 / rounds,
+        "max_cat_to_onehot": MAX_CATEGORIES + 1,  # Splits on sets of categories overfit.
         "max_depth": 8,
         "min_child_weight": 0.1,
         "colsample_bytree": float(np.clip(20 / inputs, 0.15, 1)),
