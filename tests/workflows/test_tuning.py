@@ -49,6 +49,8 @@ def test_a_search_resumes_with_new_draws_even_after_a_kill(tmp_path):
 
 
 def test_a_folder_serves_one_search(tmp_path):
+    with pytest.raises(SettingsError, match='needs feedback="chosen"'):
+        tuned(space="fusion-paper", folder=tmp_path)
     tuned(trials=1, folder=tmp_path)
     with pytest.raises(SettingsError, match="other rows"):
         tune(STUCK, X[1:], y[1:], space=RATES, trials=2, folder=tmp_path)

@@ -26,7 +26,7 @@ from qtriage.learners.fusion_settings import resolve
 from qtriage.workers import run_all, run_calls
 from qtriage.workflows.recipe import SETTINGS_FILE
 from qtriage.workflows.tuning.journal import RUNGS, open_study
-from qtriage.workflows.tuning.spaces import Space, distributions, named_space, to_settings
+from qtriage.workflows.tuning.spaces import Space, distributions, highest, named_space, to_settings
 from qtriage.workflows.tuning.trials import Holdout, Outcome, run_trial
 
 Build = Callable[[Mapping[str, Any]], Learner]
@@ -78,7 +78,8 @@ def search(
     space = named_space(space, settings) if isinstance(space, str) else space
     drawable, seed = distributions(space), settings["seed"]
     learner = build({})
-    learner.check(examples.kinds, examples.classes)
+    # A space that does not suit the learner is refused before it leaves its mark on the folder.
+    build(to_settings(highest(drawable), settings)).check(examples.kinds, examples.classes)
     keys = examples.keys(seed)
     fingerprint = blake2b(f"{learner.describe()}{drawable}".encode() + np.sort(keys).tobytes())
     with open_study(folder, fingerprint.hexdigest(), seed) as study:

@@ -92,6 +92,14 @@ def distributions(space: Space) -> dict[str, BaseDistribution]:
     }
 
 
+def highest(drawable: Mapping[str, Any]) -> dict[str, Any]:
+    """The draw of every last choice and upper bound."""
+    return {
+        name: values.choices[-1] if isinstance(values, CategoricalDistribution) else values.high
+        for name, values in drawable.items()
+    }
+
+
 def to_settings(drawn: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """A trial's draws as settings.
 

@@ -55,7 +55,9 @@ def _preview(learner: Learner, train: Examples, share: float) -> tuple[Learner, 
     if not isinstance(learner, DQNLearner):
         budget = max(_LEAST_ROWS, round(share * len(train)))
         return learner, within_budget(train, train.keys(0), budget)[0]
-    settings = resolve(learner.given, learner.preset, len(train), train.kinds.values())
+    settings = resolve(
+        learner.given, learner.preset, len(train), train.kinds.values(), classes=len(train.classes)
+    )
     idle = {name for names, _ in settings.idle() for name in names.split()} - {"steps"}
     shortened = {
         name: math.ceil(getattr(settings, name) * share)
