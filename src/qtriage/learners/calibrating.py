@@ -7,7 +7,10 @@ import numpy as np
 from qtriage.encoders.hashing import mix
 from qtriage.models.calibration import ABSENT, Calibration, softmax
 
-EXPONENTS = (0.5, 0.375, 0.25, 0.125, 0.0)
+USUAL_EXPONENT = 0.5
+EXPONENTS = tuple(eighths / 8 for eighths in range(8, -1, -1))
+AFFORDABLE_MISTAKES = 0.004
+"""The share of rows that leaning beyond the best macro-F1 may get wrong."""
 _RESAMPLES = 100
 
 
@@ -53,17 +56,24 @@ def fit_calibration(
     return Calibration(float(fitted[0]), fitted[1] * log_counts + absent, decoder)
 
 
-def choose_exponent(
-    probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray, counts: np.ndarray
-) -> float:
-    """The exponent of the power reward, by macro-F1 on validation rows.
+def choose_exponent(probabilities: np.ndarray, weights: np.ndarray, counts: np.ndarray) -> float:
+    """The exponent of the power reward: the best for macro-F1, raised for as long as that is cheap.
 
-    Rare classes are the ones that new data shows in forms that training lacked. So the highest
-    exponent stands unless a lower one beats it by more than the noise of that comparison.
+    Rare classes are the ones that new data shows in forms that training lacked, so leaning towards
+    them is worth a few false alarms. Scores and mistakes are those that the calibrated
+    probabilities expect: the few labels of a rare class would make the choice a matter of luck.
     """
-    shares = np.where(counts > 0, counts, np.inf)
-    decisions = [(probabilities * shares**-exponent).argmax(axis=1) for exponent in EXPONENTS]
-    return EXPONENTS[first_among_best(decisions, labels, weights, len(counts))]
+    classes, rows = len(counts), np.arange(len(weights))
+    shares, support = np.where(counts > 0, counts, np.inf), weights @ probabilities
+    macro_f1, accuracy = np.zeros((2, len(EXPONENTS)))
+    for at, exponent in enumerate(EXPONENTS):
+        decided = (probabilities * shares**-exponent).argmax(axis=1)
+        hits = np.bincount(decided, weights * probabilities[rows, decided], classes)
+        total = np.maximum(support + np.bincount(decided, weights, classes), 1e-12)
+        macro_f1[at] = np.mean(2 * hits / total, where=counts > 0)
+        accuracy[at] = hits.sum() / weights.sum()
+    best = macro_f1.argmax()
+    return EXPONENTS[int(np.argmax(accuracy >= accuracy[best] - AFFORDABLE_MISTAKES))]
 
 
 def first_among_best(

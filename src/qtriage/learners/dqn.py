@@ -10,7 +10,12 @@ from msgspec.structs import replace
 
 from qtriage.encoders.table import TableEncoder
 from qtriage.errors import SettingsError
-from qtriage.learners.calibrating import EXPONENTS, choose_exponent, fit_calibration, fit_decoder
+from qtriage.learners.calibrating import (
+    USUAL_EXPONENT,
+    choose_exponent,
+    fit_calibration,
+    fit_decoder,
+)
 from qtriage.learners.checking import checked_seed
 from qtriage.learners.dqn_settings import DQNSettings, plain, resolve
 from qtriage.learners.examples import Examples, Fitted, HeldOut, Progress
@@ -45,7 +50,9 @@ class DQNLearner(Struct, frozen=True):
     """The part of the default steps to take."""
 
     @classmethod
-    def configure(cls, preset: str | None = None, seed: int = 0, **settings: Any) -> "DQNLearner":
+    def configure(
+        cls, /, preset: str | None = None, seed: int = 0, **settings: Any
+    ) -> "DQNLearner":
         """Check the settings, of which None means the default. Raises SettingsError."""
         given = plain({name: value for name, value in settings.items() if value is not None})
         resolve(given, preset)
@@ -79,13 +86,15 @@ class DQNLearner(Struct, frozen=True):
         settings = resolve(self.given, self.preset, total, examples.kinds.values())
         examples, keys = within_budget(examples, examples.keys(self.seed), settings.max_rows)
         kinds = examples.kinds.values()
-        settings = resolve(self.given, self.preset, len(examples), kinds, self.effort)
+        settings = resolve(
+            self.given, self.preset, len(examples), kinds, self.effort, len(examples.classes)
+        )
         encoder, rows = _encoded(examples, settings, previous)
         validation = held_out(examples.labels, keys, settings.validation_fraction)
         problem = Problem(
             rows,
             examples.labels,
-            _reward_table(settings, examples.counts(), examples.classes, EXPONENTS[0]),
+            _reward_table(settings, examples.counts(), examples.classes, USUAL_EXPONENT),
             np.where(validation, 0, examples.weights),
             encoder.expansion,
             encoder.sparse_width,
@@ -179,8 +188,8 @@ def choose_rewards(
     settings: DQNSettings, scores: HeldOut, counts: np.ndarray, classes: list[Label]
 ) -> tuple[np.ndarray, list[str]]:
     """The table by which a categorical head decides, and notes on how it was chosen."""
-    exponent, notes, rows = EXPONENTS[0], [], len(scores.labels)
+    exponent, notes, rows = USUAL_EXPONENT, [], len(scores.labels)
     if settings.reward == "power" and settings.reward_exponent is None and rows:
-        exponent = choose_exponent(*scores, counts)
+        exponent = choose_exponent(scores.probabilities, scores.weights, counts)
         notes.append(f"Reward exponent {exponent:g}, chosen on {rows:,} validation rows.")
     return _reward_table(settings, counts, classes, exponent), notes

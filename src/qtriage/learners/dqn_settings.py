@@ -58,6 +58,7 @@ class DQNSettings(Settings, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 
 
 NAMES = DQNSettings.__struct_fields__
+_REGULARISERS = ("weight_decay", "dropout", "input_dropout", "label_smoothing")
 
 
 def resolve(
@@ -66,8 +67,9 @@ def resolve(
     rows: int = 1,
     kinds: Collection[str] = (),
     effort: float = 1.0,
+    classes: int = 2,
 ) -> DQNSettings:
-    """All settings for this many rows and these kinds of column. Raises SettingsError."""
+    """All settings for data of this size and these kinds of column. Raises SettingsError."""
     if preset is not None and preset not in PRESETS:
         raise SettingsError(f"Unknown preset {preset!r}. The presets are {', '.join(PRESETS)}.")
     asked = {**PRESETS.get(preset or "", {}), **given}
@@ -77,7 +79,7 @@ def resolve(
             asked.pop(other, None)
     if "costs" in given and "reward" not in given:
         asked["reward"] = "costs"
-    settings = checked({**_defaults(asked, rows, kinds), **asked}, DQNSettings)
+    settings = checked({**_defaults(asked, rows, kinds, classes), **asked}, DQNSettings)
     for conflict in settings.conflicts():
         raise SettingsError(f"{conflict}.")
     for names, need in settings.idle():
@@ -94,33 +96,37 @@ def resolve(
     )
 
 
-def _defaults(asked: Mapping[str, Any], rows: int, kinds: Collection[str]) -> dict[str, Any]:
-    """Chosen on validation rows of the benchmark's training files; see docs/learner.md."""
+def _defaults(
+    asked: Mapping[str, Any], rows: int, kinds: Collection[str], classes: int
+) -> dict[str, Any]:
+    """Chosen on validation rows cut from the benchmark's training files."""
     if asked.get("feedback") == "chosen":
         return {"feedback": "chosen", "steps": int(np.clip(2 * rows, 5000, 200_000))}
     scalar = asked.get("discount") or asked.get("dueling")
     loss = asked.get("loss", "squared" if scalar else "cross_entropy")
     small = rows < 16_384
-    sparse = "calls" in kinds or "sparse" in kinds
+    steps = np.interp(np.log10(max(rows, 1)), [2, 3.5, 5, 6], [200, 550, 700, 1500])
     defaults = {
         "feedback": "all",
         "loss": loss,
-        "steps": round(100 * rows**0.25),
+        "steps": round(steps * min(classes, 36) ** 0.5),
         "batch_size": 128 if small else 256 if rows < 250_000 else 512,
         "bins": int(np.clip(rows**0.5 / 3, 2, 24)),
-        "learning_rate": 3e-3 if sparse else 6e-3,
+        "learning_rate": 6e-3,
         "schedule": "linear",
         "adam_b2": 0.99,
         "target_period": 25,
     }
-    if loss == "cross_entropy":
-        defaults |= {
-            "balance": 0.5,
-            "weight_decay": 0.05,
-            "dropout": 0.3 if sparse else 0.1,
-            "input_dropout": 0.2 if sparse else 0.05,
-        }
-    return defaults
+    if loss != "cross_entropy":
+        return defaults
+    defaults |= {"balance": 0.5, "validation_rejoins": 0.3}
+    if "calls" in kinds or "sparse" in kinds:
+        # Thousands of inputs are soon learnt by heart.
+        defaults["batch_size"], strengths = 128, (0.2, 0.4, 0.2, 0.1)
+    else:
+        # A large table can spare more of its inputs, and then copes better with drift.
+        strengths = (0.05, 0.1, 0.05, 0.03) if small else (0.3, 0.0, 0.2, 0.0)
+    return defaults | dict(zip(_REGULARISERS, strengths, strict=True))
 
 
 def plain(value: Any) -> Any:

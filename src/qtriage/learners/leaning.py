@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qtriage.learners.calibrating import EXPONENTS
+from qtriage.learners.calibrating import USUAL_EXPONENT
 from qtriage.learners.examples import Examples
 from qtriage.qlearning import rewards
 
@@ -31,7 +31,7 @@ def decide(probabilities: np.ndarray, examples: Examples, exponent: float | None
     Rare classes are the ones that new data shows in forms that training lacked. So the strong
     power reward stands where it costs next to nothing, as when the classes hardly overlap.
     """
-    table = rewards.power(examples.counts(), EXPONENTS[0] if exponent is None else exponent)
+    table = rewards.power(examples.counts(), USUAL_EXPONENT if exponent is None else exponent)
     strong = _decision(table, probabilities, examples)
     if exponent is not None:
         return strong

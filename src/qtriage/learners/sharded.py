@@ -12,7 +12,7 @@ from msgspec.structs import asdict, replace
 
 from qtriage.encoders.hashing import mix
 from qtriage.errors import SettingsError
-from qtriage.learners.calibrating import EXPONENTS
+from qtriage.learners.calibrating import USUAL_EXPONENT
 from qtriage.learners.checking import checked
 from qtriage.learners.dqn import Checkpoint, DQNLearner, choose_rewards
 from qtriage.learners.dqn_settings import DQNSettings, plain, resolve
@@ -150,7 +150,7 @@ class ShardedLearner(Struct, frozen=True):
             base = replace(base, effort=max(LEAST_EFFORT, self.sharding.shards**-0.75))
         if (settings := self._joint_decision()) and settings.reward == "power":
             # The last piece chooses the exponent, so the shard need not.
-            base = replace(base, given={"reward_exponent": EXPONENTS[0]} | base.given)
+            base = replace(base, given={"reward_exponent": USUAL_EXPONENT} | base.given)
         return cast(Learner, base)
 
 
