@@ -9,6 +9,7 @@ from qtriage.models.calibration import ABSENT, Calibration, softmax
 
 USUAL_EXPONENT = 0.5
 EXPONENTS = tuple(eighths / 8 for eighths in range(8, -1, -1))
+RARE_SHARE = 0.01
 AFFORDABLE_MISTAKES = 0.004
 """The share of rows that leaning beyond the best macro-F1 may get wrong."""
 _RESAMPLES = 100
@@ -57,7 +58,7 @@ def fit_calibration(
 
 
 def choose_exponent(probabilities: np.ndarray, weights: np.ndarray, counts: np.ndarray) -> float:
-    """The exponent of the power reward: the best for macro-F1, raised for as long as that is cheap.
+    """The exponent of the power reward: the best for macro-F1, or higher if a class is rare.
 
     Rare classes are the ones that new data shows in forms that training lacked, so leaning towards
     them is worth a few false alarms. Scores and mistakes are those that the calibrated
@@ -72,7 +73,10 @@ def choose_exponent(probabilities: np.ndarray, weights: np.ndarray, counts: np.n
         total = np.maximum(support + np.bincount(decided, weights, classes), 1e-12)
         macro_f1[at] = np.mean(2 * hits / total, where=counts > 0)
         accuracy[at] = hits.sum() / weights.sum()
-    best = macro_f1.argmax()
+    # Of equal scores, as where no verdict hangs on it, take the nearest to the usual exponent.
+    best = int((macro_f1 - 1e-9 * np.abs(np.array(EXPONENTS) - USUAL_EXPONENT)).argmax())
+    if shares.min() > RARE_SHARE * counts.sum():
+        return EXPONENTS[best]
     return EXPONENTS[int(np.argmax(accuracy >= accuracy[best] - AFFORDABLE_MISTAKES))]
 
 
