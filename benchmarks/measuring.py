@@ -23,4 +23,12 @@ def result(
     ratio = None
     if peer is not None and (unit == "s" or unit.endswith("/s")):
         ratio = peer / ours if unit == "s" else ours / peer
-    return dict(row=row, case=case, ours=ours, peer=peer, unit=unit, ratio=ratio, target=target)
+    return {
+        "row": row,
+        "case": case,
+        "ours": ours,
+        "peer": peer,
+        "unit": unit,
+        "ratio": ratio,
+        "target": target,
+    }

@@ -53,8 +53,9 @@ def _cell_bits(column: pl.Series) -> np.ndarray:
         return hashes
     if column.dtype == pl.Struct:
         return hash_rows(column.struct.unnest())
-    numbers = column.cast(pl.Float32).fill_nan(None).to_numpy()
-    return np.asarray((numbers + np.float32(0)).view(np.uint32))  # Adding 0 turns -0.0 into 0.0.
+    numbers = column.to_numpy().astype(np.float32) + np.float32(0)  # Adding 0 makes -0.0 0.0.
+    numbers[np.isnan(numbers)] = np.nan  # NaN has many bit patterns.
+    return np.asarray(numbers.view(np.uint32))
 
 
 def distinct_keys(hashes: np.ndarray) -> np.ndarray:

@@ -1,11 +1,13 @@
 """The network's two operations, with gradients in the forms that XLA runs fastest on a CPU."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 
 Pair = tuple[jax.Array, jax.Array]
 
-_computed = jax.lax.optimization_barrier
+_computed: Callable[[jax.Array], jax.Array] = jax.lax.optimization_barrier
 """Keeps XLA from folding a transposition back into the product."""
 
 
