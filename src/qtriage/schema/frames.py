@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from qtriage.errors import DataError
-from qtriage.schema.names import distinct_names
+from qtriage.readers.names import distinct_names
 
 _SEQUENCES = (list, tuple, np.ndarray)
 

@@ -1,24 +1,16 @@
 """Finding columns by name, whatever their case and spacing."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
 
 from qtriage.errors import DataError
+from qtriage.readers.names import name_key
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _MISSING_SHOWN = 5
-
-
-def name_key(name: str) -> str:
-    """What two spellings of a name have in common.
-
-    >>> name_key(" Flow Duration") == name_key("flow_duration")
-    True
-    """
-    return "".join(name.casefold().replace("_", " ").split())
 
 
 @lru_cache(maxsize=64)
@@ -29,32 +21,6 @@ def name_words(name: str) -> str:
     ('id orig h', 'src ip')
     """
     return " ".join(_WORD.findall(name)).lower()
-
-
-def distinct_names(names: Iterable[object]) -> list[str]:
-    """Names as trimmed text, with repeats numbered as pandas numbers them.
-
-    >>> distinct_names([" a", "a", 7])
-    ['a', 'a.1', '7']
-    """
-    repeats: Counter[str] = Counter()
-    distinct: dict[str, None] = {}
-    for name in names:
-        candidate = stem = str(name).strip()
-        while candidate in distinct:
-            repeats[stem] += 1
-            candidate = f"{stem}.{repeats[stem]}"
-        distinct[candidate] = None
-    return list(distinct)
-
-
-def literal_name(name: str) -> str:
-    """A name that Polars cannot take for a pattern. It still matches the original by name.
-
-    >>> literal_name("^GET .*$"), literal_name("GET")
-    ('^GET .*$ ', 'GET')
-    """
-    return f"{name} " if name == "*" or (name.startswith("^") and name.endswith("$")) else name
 
 
 def match_names(wanted: Iterable[str], present: Sequence[str]) -> dict[str, str]:

@@ -5,8 +5,9 @@ import re
 import numpy as np
 import polars as pl
 
+from qtriage.readers.names import name_key
 from qtriage.schema.kinds import Column, is_destination_port
-from qtriage.schema.names import name_key, name_words
+from qtriage.schema.names import name_words
 
 SIBLING = "another label"
 RECODED = "another label: each class has one value of it"

@@ -8,10 +8,10 @@ from typing import Any
 import polars as pl
 
 from qtriage.readers import Paths, ReadOptions
+from qtriage.readers.names import literal_name
 from qtriage.schema.identifiers import EMPTY, UNIQUE
 from qtriage.schema.inference import Survey
 from qtriage.schema.kinds import cast_column
-from qtriage.schema.names import literal_name
 from qtriage.schema.siblings import RECODED
 from qtriage.workflows.labelled import ColumnChoice, Rows, read_rows
 from qtriage.workflows.wording import counted

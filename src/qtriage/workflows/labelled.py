@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from qtriage.errors import DataError, SettingsError
 from qtriage.models.source import Source
 from qtriage.readers import PROBLEM, Paths, ReadOptions, Table, read_table
+from qtriage.readers.names import name_key
 from qtriage.readers.table import Kind
 from qtriage.schema.identifiers import ID, is_named_id
 from qtriage.schema.inference import ON_REQUEST, Survey, survey
 from qtriage.schema.labels import class_counts, clean_labels
-from qtriage.schema.names import match_names, name_key, require_names
+from qtriage.schema.names import match_names, require_names
 from qtriage.schema.siblings import SIBLING
 from qtriage.workflows.wording import counted, listed
 

@@ -11,7 +11,8 @@ from qtriage.files import replacing
 from qtriage.models.model import Model
 from qtriage.models.source import Source
 from qtriage.readers import Paths, ReadOptions, Table
-from qtriage.schema.names import distinct_names, match_names
+from qtriage.readers.names import distinct_names
+from qtriage.schema.names import match_names
 from qtriage.workflows.inert import inert_cells
 from qtriage.workflows.labelled import find_id
 from qtriage.workflows.scoring import RowsDone, Scorer, Verdicts
