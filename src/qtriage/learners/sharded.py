@@ -10,6 +10,8 @@ import numpy as np
 from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
+from qtriage.decision.novelty import Novelty
+from qtriage.decision.point import OperatingPoint
 from qtriage.encoders.hashing import mix
 from qtriage.errors import SettingsError
 from qtriage.learners.calibrating import USUAL_EXPONENT
@@ -17,9 +19,11 @@ from qtriage.learners.checking import checked
 from qtriage.learners.dqn import Checkpoint, DQNLearner, choose_rewards
 from qtriage.learners.dqn_settings import DQNSettings, plain, resolve
 from qtriage.learners.examples import Examples, Fitted, HeldOut, Learner, Progress
+from qtriage.learners.operating import OperatingLearner, described, evidence, with_policy
 from qtriage.learners.presets import SHARDED_PRESETS
 from qtriage.learners.shard_rule import class_copies, home_shards, in_shard, slices_of
 from qtriage.models.model import Label
+from qtriage.models.profile import Profile
 from qtriage.models.sharded import ShardedScorer, ShardScorer, Vote
 from qtriage.qlearning.stages import Stage
 from qtriage.readers.table import Kind
@@ -46,6 +50,8 @@ class Shard(Struct, frozen=True):
     counts: np.ndarray
     held_out: HeldOut | None
     notes: list[str]
+    profile: Profile
+    novelty: Novelty | None
 
 
 class Resumed(NamedTuple):
@@ -62,6 +68,7 @@ class ShardedLearner(Struct, frozen=True):
     base: Learner
     sharding: Sharding
     jobs: int | None = None
+    point: OperatingPoint = OperatingPoint()
 
     @classmethod
     def configure(cls, base: Learner, jobs: int | None = None, **given: Any) -> "ShardedLearner":
@@ -77,7 +84,8 @@ class ShardedLearner(Struct, frozen=True):
         return cls(base, checked(asked, Sharding), jobs)
 
     def describe(self) -> dict[str, Any]:
-        return {"model": "sharded", **asdict(self.sharding), "base": self.base.describe()}
+        own = {"model": "sharded", **asdict(self.sharding), "base": self.base.describe()}
+        return own | described(self.point)
 
     def check(self, kinds: Mapping[str, Kind], classes: list[Label]) -> None:
         self.base.check(kinds, classes)
@@ -120,7 +128,9 @@ class ShardedLearner(Struct, frozen=True):
         order = np.argsort(examples.weights)  # The last bit of a sum depends on its order.
         counts = np.bincount(examples.labels[order], examples.weights[order], len(examples.classes))
         scorer = cast(ShardScorer, fitted.scorer)
-        return [*left, Shard(scorer, counts, fitted.held_out, fitted.notes)]
+        scores, novelty = evidence(self.point, base, examples, fitted.held_out)
+        profile = examples.profile(scorer)
+        return [*left, Shard(scorer, counts, scores, fitted.notes, profile, novelty)]
 
     def aggregate(self, shards: list[Shard], classes: list[Label]) -> Fitted:
         """The last piece: the vote, and a decision fitted on all the shards' held-out rows."""
@@ -132,7 +142,8 @@ class ShardedLearner(Struct, frozen=True):
             rewards, chosen = choose_rewards(settings, held_out, counts.sum(axis=0), classes)
             notes += chosen
         scorers = [shard.scorer for shard in shards]
-        return Fitted(ShardedScorer(scorers, counts, self.sharding.vote, rewards), notes, held_out)
+        joint = Fitted(ShardedScorer(scorers, counts, self.sharding.vote, rewards), notes, held_out)
+        return with_policy(joint, self.point, [shard.novelty for shard in shards], classes)
 
     def _joint_decision(self) -> DQNSettings | None:
         """The settings of categorical heads whose pooled probabilities decide, if these are such."""
@@ -152,6 +163,13 @@ class ShardedLearner(Struct, frozen=True):
             # The last piece chooses the exponent, so the shard need not.
             base = replace(base, given={"reward_exponent": USUAL_EXPONENT} | base.given)
         return cast(Learner, base)
+
+
+def operating_at(learner: Learner, point: OperatingPoint) -> Learner:
+    """The learner whose models have that operating point."""
+    if isinstance(learner, ShardedLearner):
+        return replace(learner, point=point)
+    return OperatingLearner(learner, point) if point else learner
 
 
 def _gathered(notes: list[list[str]]) -> list[str]:

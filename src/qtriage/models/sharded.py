@@ -21,12 +21,14 @@ class ShardedScorer(Struct, frozen=True, tag="sharded"):
     vote: Vote
     rewards: np.ndarray | None
     """Turns pooled probabilities into values. Without it, the shards' values are averaged."""
+    geometric: bool
+    """How probabilities are pooled. One shard that doubts a class can sink its geometric mean."""
 
     def score(self, features: pl.DataFrame) -> Scores:
         probabilities, values, unseen, reviews = zip(
             *(shard.score(features) for shard in self.shards), strict=True
         )
-        mean = self._mean(probabilities) if self.rewards is None else self._pooled(probabilities)
+        mean = self._geometric(probabilities) if self.geometric else self._mean(probabilities)
         if self.vote == "majority":
             classes = np.arange(mean.shape[1])
             votes = sum(own.argmax(axis=1)[:, None] == classes for own in values)
@@ -42,8 +44,8 @@ class ShardedScorer(Struct, frozen=True, tag="sharded"):
     def _mean(self, scores: tuple[np.ndarray, ...]) -> np.ndarray:
         return np.asarray(sum(share * own for share, own in zip(self.shares, scores, strict=True)))
 
-    def _pooled(self, probabilities: tuple[np.ndarray, ...]) -> np.ndarray:
-        """The geometric mean, which stays as sharp as the held-out scores that set the decision.
+    def _geometric(self, probabilities: tuple[np.ndarray, ...]) -> np.ndarray:
+        """It stays as sharp as the shards' held-out scores, on which the decision is fitted.
 
         A shard has no say on a class that it lacks, or it would rule that class out.
         """
