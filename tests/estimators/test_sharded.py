@@ -1,5 +1,6 @@
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from qtriage import DQNClassifier, ShardedClassifier
@@ -45,4 +46,7 @@ def test_a_class_that_one_shard_alone_has_is_still_found():
     X = pl.DataFrame({"size": rng.normal(4 * (kind == 2) - 4 * (kind == 1)), "site": site})
     model = ShardedClassifier(n_shards=3, shard_by="site", n_jobs=1).fit(X, kind)
     assert (model.model_.scorer.counts[:, 2] > 0).tolist() == [True, False]
-    assert np.mean(model.predict(X)[kind == 2] == 2) > 0.5
+    for geometric in (False, True):
+        scorer = replace(model.model_.scorer, geometric=geometric)
+        verdicts = scorer.score(X.cast({"size": pl.Float32})).values.argmax(axis=1)
+        assert np.mean(verdicts[kind == 2] == 2) > 0.5

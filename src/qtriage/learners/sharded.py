@@ -37,7 +37,7 @@ class Sharding(Struct, frozen=True, forbid_unknown_fields=True):
     shards: Annotated[int, Meta(ge=1, le=1024)] = 5
     slices: Annotated[int, Meta(ge=1, le=64)] = 1
     vote: Vote = "mean"
-    rare_rows: Annotated[int, Meta(ge=0, le=2**30)] = 1000
+    rare_rows: Annotated[int, Meta(ge=0, le=2**30)] = 2000
     """A class with fewer rows is copied to several shards."""
     shard_by: str | None = None
     seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
@@ -142,7 +142,10 @@ class ShardedLearner(Struct, frozen=True):
             rewards, chosen = choose_rewards(settings, held_out, counts.sum(axis=0), classes)
             notes += chosen
         scorers = [shard.scorer for shard in shards]
-        joint = Fitted(ShardedScorer(scorers, counts, self.sharding.vote, rewards), notes, held_out)
+        # Without copies, a shard knows a rare class too poorly to be given a veto on it.
+        geometric = rewards is not None and self.sharding.rare_rows > 0
+        scorer = ShardedScorer(scorers, counts, self.sharding.vote, rewards, geometric)
+        joint = Fitted(scorer, notes, held_out)
         return with_policy(joint, self.point, [shard.novelty for shard in shards], classes)
 
     def _joint_decision(self) -> DQNSettings | None:
