@@ -3,11 +3,16 @@ from typing import Annotated
 
 import typer
 
-from qtriage.cli.options import ColumnOptions, DataArgument, ReadingOptions, RecipeOptions
+from qtriage.cli.options import (
+    ColumnOptions,
+    DataArgument,
+    PointOptions,
+    ReadingOptions,
+    RecipeOptions,
+)
 from qtriage.cli.startup import start_engine
 from qtriage.cli.tables import column_notes, show_classes, show_columns
 from qtriage.cli.terminal import progress_bar, show, tell_notes
-from qtriage.workflows.labelled import read_training_rows
 
 
 def train(
@@ -18,6 +23,7 @@ def train(
     reading: ReadingOptions,
     choice: ColumnOptions,
     recipe: RecipeOptions,
+    point: PointOptions,
     replace: Annotated[
         bool, typer.Option("--replace", help="Discard a model that forget or add has changed.")
     ] = False,
@@ -28,12 +34,14 @@ def train(
 
     Example: `qtriage train flows.csv --target attack -o model`
     """
+    from qtriage.learners.sharded import operating_at
+    from qtriage.workflows.reservoir import read_within_budget
     from qtriage.workflows.train import prepare, train
 
-    learner = recipe.learner()
+    learner = operating_at(recipe.learner(), point)
     prepare(learner, output, replace)
     with progress_bar("Reading"):
-        rows = read_training_rows(data, reading, choice)
+        rows = read_within_budget(data, reading, choice, learner)
     with progress_bar("Training") as progress:
         if learner.describe()["model"] != "sharded":  # Shards leave JAX to the workers.
             start_engine()

@@ -11,6 +11,7 @@ from qtriage.encoders.numbers import Scaling
 from qtriage.errors import SettingsError
 from qtriage.learners.checking import checked
 from qtriage.learners.presets import PRESETS
+from qtriage.learners.sampling import MAX_ROWS
 from qtriage.qlearning.settings import (
     Count,
     CountOrZero,
@@ -34,7 +35,7 @@ class DQNSettings(Settings, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     validation_fraction: Annotated[float, msgspec.Meta(ge=0, le=0.5)] = 0.1
     validation_rejoins: ShareUnderOne = 0.0
     """For this last share of the steps, the validation rows, once scored, are trained on too."""
-    max_rows: Count = 1_000_000
+    max_rows: Count = MAX_ROWS
     scaling: Scaling = "log"
     bins: CountOrZero = 0
     calls: CallEncoding = "ngrams"
@@ -85,7 +86,7 @@ def resolve(
     for names, need in settings.idle():
         for name in names.split():
             # Off is never wrong, so that a search can try a switch both ways.
-            if given.get(name):
+            if given.get(name, False) is not False and (name, given[name]) != ("discount", 0):
                 raise SettingsError(f"{name} has no effect here: it needs {need}.")
     if settings.passes is None:
         steps = settings.steps if "steps" in asked else round(settings.steps * effort)

@@ -8,6 +8,7 @@ from qtriage.encoders.hashing import mix, unit_interval
 from qtriage.encoders.tokens import positions
 from qtriage.learners.examples import Examples
 
+MAX_ROWS = 1_000_000
 MAX_VALIDATION_ROWS = 20_000
 LEAST_ROWS_TO_SPARE = 10
 """A class with fewer rows than this gives none to validation."""
@@ -21,16 +22,22 @@ def within_budget(examples: Examples, keys: np.ndarray, budget: int) -> tuple[Ex
     order = np.argsort(keys)
     if len(examples) <= budget:
         return examples.take(order), keys[order]
-    sizes = np.sort(np.bincount(examples.labels))
-    caps = (budget - (np.cumsum(sizes) - sizes)) // np.arange(len(sizes), 0, -1)
-    cap = max(1, caps[np.argmax(caps < sizes)])
     labels = examples.labels[order]
     counts = np.bincount(labels, examples.weights[order])
-    by_class = np.argsort(labels, kind="stable")
-    order = order[np.sort(by_class[positions(labels[by_class]) < cap])]
+    order = order[first_of_each_class(labels, budget)]
     kept = examples.take(order)
     gain = counts[kept.labels] / kept.counts()[kept.labels]
     return replace(kept, weights=kept.weights * gain), keys[order]
+
+
+def first_of_each_class(labels: np.ndarray, budget: int) -> np.ndarray:
+    """Which rows are within the largest class size that leaves at most `budget` rows in all."""
+    sizes = np.sort(np.bincount(labels))
+    caps = (budget - (np.cumsum(sizes) - sizes)) // np.arange(len(sizes), 0, -1)
+    cap = max(1, caps[np.argmax(caps < sizes)]) if len(labels) > budget else budget
+    by_class, kept = np.argsort(labels, kind="stable"), np.empty(len(labels), bool)
+    kept[by_class] = positions(labels[by_class]) < cap
+    return kept
 
 
 def budget_note(kept: int, total: int) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from qtriage.schema.cells import MISSING, spell
@@ -55,9 +56,10 @@ def align_labels(labels: pl.Series, classes: Sequence[str]) -> tuple[pl.Series, 
     ]
 
 
-def class_counts(labels: pl.Series) -> dict[str, int]:
-    """Rows by class, rarest first."""
-    counts = labels.alias("class").drop_nulls().value_counts()
+def class_counts(labels: pl.Series, weights: np.ndarray | None = None) -> dict[str, int]:
+    """Rows by class, rarest first. A row of a sample counts as its weight."""
+    rows = pl.DataFrame({"class": labels, "count": 1.0 if weights is None else weights})
+    counts = rows.drop_nulls().group_by("class").agg(pl.sum("count").round().cast(pl.Int64))
     return dict(counts.sort("count", "class").iter_rows())
 
 

@@ -50,6 +50,8 @@ class Rows:
     header: bool = True
     options: tuple[str, ...] = ()
     """Those of the reading options that shaped these rows."""
+    weights: NDArray[np.float64] | None = None
+    """Where these are a sample, how many rows of the files each stands for."""
 
     @property
     def ids(self) -> pl.Series | None:
@@ -57,11 +59,15 @@ class Rows:
 
     def take(self, rows: NDArray[np.intp]) -> "Rows":
         typed = None if self.typed is None else self.typed.gather(rows)
-        return replace(self, cells=self.cells[rows], labels=self.labels.gather(rows), typed=typed)
+        weights = None if self.weights is None else self.weights[rows]
+        labels = self.labels.gather(rows)
+        return replace(self, cells=self.cells[rows], labels=labels, typed=typed, weights=weights)
 
     def without(self, unwanted: pl.Series, cause: str) -> "Rows":
         """Leave rows out, with a note of how many and why."""
-        count = int(unwanted.sum())
+        count = round(
+            float(np.sum(unwanted.to_numpy() * (1 if self.weights is None else self.weights)))
+        )
         if not count:
             return self
         notes = *self.notes, f"Left out {counted(count, 'row')} {cause}."

@@ -6,6 +6,7 @@ import msgspec
 
 from qtriage.errors import SettingsError
 from qtriage.learners.examples import Learner, Progress
+from qtriage.learners.sampling import budget_note
 from qtriage.learners.sharded import ShardedLearner
 from qtriage.learners.training import train_model, with_carried
 from qtriage.models.model import Model
@@ -56,11 +57,12 @@ def train(
         notes.append(f"The training rows are kept in {place.store}, for forget, add and audit.")
     else:
         save_alone(model, folder, replace)
+    classes = class_counts(rows.labels, rows.weights)
     return TrainingReport(
         format=rows.source.format,
         target=rows.source.target,
-        rows=len(rows.labels),
-        classes=class_counts(rows.labels),
+        rows=sum(classes.values()),
+        classes=classes,
         columns=report_columns(found, rows.labels),
         notes=[*rows.notes, *model.notes, *notes],
     )
@@ -87,9 +89,15 @@ def _train(
         rows.labels,
         found.schema,
         ids=rows.ids,
+        weights=rows.weights,
         source=with_carried(rows.source, found.schema),
         progress=progress,
     )
+    if rows.weights is not None:
+        counts = class_counts(rows.labels, rows.weights)
+        note = budget_note(len(rows.labels), sum(counts.values()))
+        in_files = [counts[str(name)] for name in model.classes]
+        model = msgspec.structs.replace(model, counts=in_files, notes=[*model.notes, note])
     return model, found, None
 
 
