@@ -1,4 +1,4 @@
-"""Fitting a calibration, and choosing how far decisions lean towards the rare classes."""
+"""Fitting a calibration, and telling a real difference in macro-F1 from noise."""
 
 from functools import reduce
 
@@ -7,11 +7,6 @@ import numpy as np
 from qtriage.encoders.hashing import mix
 from qtriage.models.calibration import ABSENT, Calibration, softmax
 
-USUAL_EXPONENT = 0.5
-EXPONENTS = tuple(eighths / 8 for eighths in range(8, -1, -1))
-RARE_SHARE = 0.01
-AFFORDABLE_MISTAKES = 0.004
-"""The share of rows that leaning beyond the best macro-F1 may get wrong."""
 _RESAMPLES = 100
 
 
@@ -55,29 +50,6 @@ def fit_calibration(
         if np.abs(step).max() < 1e-3:
             break
     return Calibration(float(fitted[0]), fitted[1] * log_counts + absent, decoder)
-
-
-def choose_exponent(probabilities: np.ndarray, weights: np.ndarray, counts: np.ndarray) -> float:
-    """The exponent of the power reward: the best for macro-F1, or higher if a class is rare.
-
-    Rare classes are the ones that new data shows in forms that training lacked, so leaning towards
-    them is worth a few false alarms. Scores and mistakes are those that the calibrated
-    probabilities expect: the few labels of a rare class would make the choice a matter of luck.
-    """
-    classes, rows = len(counts), np.arange(len(weights))
-    shares, support = np.where(counts > 0, counts, np.inf), weights @ probabilities
-    macro_f1, accuracy = np.zeros((2, len(EXPONENTS)))
-    for at, exponent in enumerate(EXPONENTS):
-        decided = (probabilities * shares**-exponent).argmax(axis=1)
-        hits = np.bincount(decided, weights * probabilities[rows, decided], classes)
-        total = np.maximum(support + np.bincount(decided, weights, classes), 1e-12)
-        macro_f1[at] = np.mean(2 * hits / total, where=counts > 0)
-        accuracy[at] = hits.sum() / weights.sum()
-    # Of equal scores, as where no verdict hangs on it, take the nearest to the usual exponent.
-    best = int((macro_f1 - 1e-9 * np.abs(np.array(EXPONENTS) - USUAL_EXPONENT)).argmax())
-    if shares.min() > RARE_SHARE * counts.sum():
-        return EXPONENTS[best]
-    return EXPONENTS[int(np.argmax(accuracy >= accuracy[best] - AFFORDABLE_MISTAKES))]
 
 
 def first_among_best(

@@ -11,14 +11,14 @@ from msgspec.structs import replace
 from qtriage.encoders.table import TableEncoder
 from qtriage.errors import SettingsError
 from qtriage.learners.calibrating import (
-    USUAL_EXPONENT,
-    choose_exponent,
     fit_calibration,
     fit_decoder,
 )
 from qtriage.learners.checking import checked_seed
+from qtriage.learners.curve import Snapshots
 from qtriage.learners.dqn_settings import DQNSettings, plain, resolve
 from qtriage.learners.examples import Examples, Fitted, HeldOut, Progress
+from qtriage.learners.leaning import USUAL_EXPONENT, lean
 from qtriage.learners.sampling import MAX_VALIDATION_ROWS, budget_note, held_out, within_budget
 from qtriage.models.dqn import DQNScorer, Network
 from qtriage.models.model import Label
@@ -94,18 +94,21 @@ class DQNLearner(Struct, frozen=True):
         problem = Problem(
             rows,
             examples.labels,
-            _reward_table(settings, examples.counts(), examples.classes, USUAL_EXPONENT),
+            _reward_table(settings, examples.counts(), examples.classes),
             np.where(validation, 0, examples.weights),
             encoder.expansion,
             encoder.sparse_width,
         )
         steps = max(1, settings.steps // stage.total)
+        seen = Snapshots(steps)
         run = partial(
             train,
             settings=replace(settings, steps=steps),
             seed=self.seed,
             stage=stage,
             progress=progress,
+            marks=seen.marks,
+            snapshots=seen.weights,
         )
         last = stage.number + 1 == stage.total
         shared = int(steps * settings.validation_rejoins) if last and validation.any() else 0
@@ -121,7 +124,9 @@ class DQNLearner(Struct, frozen=True):
             problem = problem._replace(weights=examples.weights * (1 + validation))
             parameters = run(problem, part=range(steps - shared, steps), start=parameters)
             network = replace(network, weights=mean_weights(parameters.weights))
-            fitted = fitted._replace(scorer=replace(fitted.scorer, network=network))
+        held = validation, steps - shared, settings.batch_size
+        curve = seen.curve(network, rows, examples.labels, *held)
+        fitted = fitted._replace(scorer=replace(fitted.scorer, network=network, curve=curve))
         checkpoint = Checkpoint(encoder, parameters)
         notes = fitted.notes
         if len(examples) < total:
@@ -145,15 +150,12 @@ def _encoded(
     )
 
 
-def _reward_table(
-    settings: DQNSettings, counts: np.ndarray, classes: list[Label], exponent: float
-) -> np.ndarray:
-    """`exponent` serves a power reward whose settings give none."""
+def _reward_table(settings: DQNSettings, counts: np.ndarray, classes: list[Label]) -> np.ndarray:
     if settings.reward == "costs":
         return rewards.from_costs(settings.costs or {}, [str(label) for label in classes])
     if settings.reward == "power":
         given = settings.reward_exponent
-        return rewards.power(counts, exponent if given is None else given)
+        return rewards.power(counts, USUAL_EXPONENT if given is None else given)
     if settings.reward == "missed_threat":
         return rewards.missed_threat([str(label) for label in classes])
     return rewards.OF_COUNTS[settings.reward](counts)
@@ -188,8 +190,7 @@ def choose_rewards(
     settings: DQNSettings, scores: HeldOut, counts: np.ndarray, classes: list[Label]
 ) -> tuple[np.ndarray, list[str]]:
     """The table by which a categorical head decides, and notes on how it was chosen."""
-    exponent, notes, rows = USUAL_EXPONENT, [], len(scores.labels)
-    if settings.reward == "power" and settings.reward_exponent is None and rows:
-        exponent = choose_exponent(scores.probabilities, scores.weights, counts)
-        notes.append(f"Reward exponent {exponent:g}, chosen on {rows:,} validation rows.")
-    return _reward_table(settings, counts, classes, exponent), notes
+    if settings.reward == "power" and settings.reward_exponent is None and len(scores.labels):
+        table, note = lean(scores, counts)
+        return table, [note]
+    return _reward_table(settings, counts, classes), []

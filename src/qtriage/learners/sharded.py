@@ -14,11 +14,11 @@ from qtriage.decision.novelty import Novelty
 from qtriage.decision.point import OperatingPoint
 from qtriage.encoders.hashing import mix
 from qtriage.errors import SettingsError
-from qtriage.learners.calibrating import USUAL_EXPONENT
 from qtriage.learners.checking import checked
 from qtriage.learners.dqn import Checkpoint, DQNLearner, choose_rewards
 from qtriage.learners.dqn_settings import DQNSettings, plain, resolve
 from qtriage.learners.examples import Examples, Fitted, HeldOut, Learner, Progress
+from qtriage.learners.leaning import USUAL_EXPONENT
 from qtriage.learners.operating import OperatingLearner, described, evidence, with_policy
 from qtriage.learners.presets import SHARDED_PRESETS
 from qtriage.learners.shard_rule import class_copies, home_shards, in_shard, slices_of

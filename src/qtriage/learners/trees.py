@@ -9,10 +9,10 @@ from msgspec.structs import asdict
 
 from qtriage.encoders.categories import MAX_CATEGORIES
 from qtriage.encoders.table import TableEncoder
-from qtriage.learners.calibrating import USUAL_EXPONENT
 from qtriage.learners.checking import checked, checked_seed
 from qtriage.learners.dqn_settings import plain
 from qtriage.learners.examples import Examples, Fitted, Progress
+from qtriage.learners.leaning import USUAL_EXPONENT
 from qtriage.learners.sampling import budget_note, within_budget
 from qtriage.models.model import Label
 from qtriage.models.trees import TreeScorer, input_types, tree_inputs
