@@ -35,8 +35,11 @@ def fit_xgboost(data: Prepared, weights: np.ndarray | None = None) -> XGBClassif
     return XGBClassifier(enable_categorical=True).fit(data.X, data.y, sample_weight=weights)
 
 
-def peer_predictions(data: Prepared) -> dict[str, np.ndarray]:
-    """Balanced is inverse-frequency weights; shifted divides by the root of the class counts."""
+def peer_predictions(data: Prepared) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Each peer's verdicts, and plain XGBoost's probabilities.
+
+    Balanced is inverse-frequency weights; shifted divides by the root of the class counts.
+    """
     from lightgbm import LGBMClassifier
     from sklearn.ensemble import RandomForestClassifier
 
@@ -52,4 +55,4 @@ def peer_predictions(data: Prepared) -> dict[str, np.ndarray]:
         "LightGBM, balanced": lightgbm.predict(data.X_test),
         "Random forest, balanced": forest.fit(X, data.y).predict(X_test),
     }
-    return {name: data.classes[predicted] for name, predicted in codes.items()}
+    return {name: data.classes[predicted] for name, predicted in codes.items()}, plain

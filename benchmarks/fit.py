@@ -1,0 +1,50 @@
+"""Training time beside XGBoost's: a warm `fit`, and the whole command against a script."""
+
+import subprocess
+import sys
+import tempfile
+from functools import partial
+
+from benchmarks.measuring import median_seconds, result
+from benchmarks.peers import fit_xgboost, prepare
+from benchmarks.tasks import LARGE, TASKS, load_task, task_file
+from qtriage import DQNClassifier
+
+ROW = "default fit"
+SCRIPT = """
+import sys, pandas, xgboost
+rows = pandas.read_csv(sys.argv[1])
+labels = rows.pop("label").astype("category").cat.codes
+rows = rows.astype(dict.fromkeys(rows.select_dtypes(exclude="number"), "category"))
+xgboost.XGBClassifier(enable_categorical=True).fit(rows, labels).save_model(sys.argv[2])
+"""
+
+
+def in_python(name: str, runs: int) -> list[dict]:
+    """Our time includes encoding. XGBoost's leaves out the counting of n-grams."""
+    task = load_task(name)
+    ours = partial(DQNClassifier().fit, task.X, task.y)
+    [first] = median_seconds(ours, runs=1)
+    warm, peer = median_seconds(ours, partial(fit_xgboost, prepare(task)), runs=runs)
+    target = "2 times" if name in LARGE else "0.33 times"
+    return [
+        result(ROW, f"{name}, warm", warm, peer, "s", target),
+        result(ROW, f"{name}, with compilation", first, peer, "s"),
+    ]
+
+
+def as_command(name: str, runs: int) -> dict:
+    python = partial(subprocess.run, check=True, capture_output=True)
+    rows = task_file(name, "train")
+    with tempfile.TemporaryDirectory() as folder:
+        ours = partial(python, [sys.executable, "-m", "qtriage", "train", rows, "-o", folder])
+        peer = partial(python, [sys.executable, "-c", SCRIPT, rows, f"{folder}/trees.ubj"])
+        ours()
+        times = median_seconds(ours, peer, runs=runs)
+    return result(ROW, f"{name}, whole command", *times, "s", "1.5 times")
+
+
+def run(quick: bool) -> list[dict]:
+    runs = 1 if quick else 3
+    fits = [row for name in (LARGE if quick else TASKS) for row in in_python(name, runs)]
+    return fits + [as_command(name, runs) for name in LARGE]
