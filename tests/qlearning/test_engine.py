@@ -129,3 +129,9 @@ def test_each_pass_meets_the_rows_by_their_weights_in_a_new_order():
     assert first != second
     weighted = row_order(np.array([0, 1, 3.0, 0]), 400, np.random.default_rng(0))
     assert np.bincount(weighted, minlength=4).tolist() == [0, 100, 300, 0]
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="this machine has an accelerator")
+def test_a_missing_gpu_is_an_error():
+    with pytest.raises(SettingsError, match="cuda extra"):
+        learnt(replace(SHORT, device="cuda"))

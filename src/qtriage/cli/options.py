@@ -7,14 +7,16 @@ from typing import Annotated, Any
 import typer
 
 from qtriage.cli.groups import Group
+from qtriage.decision.point import OperatingPoint
 from qtriage.errors import SettingsError
 from qtriage.learners.presets import PRESETS
 from qtriage.readers import FORMATS, ReadOptions
+from qtriage.workflows.costs import read_costs
 from qtriage.workflows.labelled import ColumnChoice
 from qtriage.workflows.recipe import Recipe
 
 _READING, _COLUMNS, _LEARNING = "Reading", "Columns", "Learning"
-_FORGETTING = "Forgetting"
+_FORGETTING, _DECIDING = "Forgetting", "Operating point"
 
 
 def option(panel: str, metavar: str | None, help: str, *names: str) -> Any:
@@ -122,6 +124,9 @@ def _recipe(
         option(_LEARNING, "PATH", "The folder that `tune` wrote, or a JSON file.", "--settings"),
     ] = None,
     seed: Annotated[int, option(_LEARNING, "N", "Fixes every result.")] = 0,
+    device: Annotated[
+        str | None, option(_LEARNING, "NAME", "Where a lone DQN trains: cpu (the default) or cuda.")
+    ] = None,
     jobs: JobsOption = None,
     cluster: ClusterOption = None,
     shards: Annotated[
@@ -147,6 +152,7 @@ def _recipe(
         "vote": vote,
         "rare_rows": rare_rows,
     }
+    settings = [*(settings or ()), *([f"device={device}"] if device else ())]
     sharding = {name: value for name, value in asked.items() if value is not None}
     return Recipe(
         preset,
@@ -156,6 +162,23 @@ def _recipe(
         model=model,
         sharding=sharding,
     ).over(tuned)
+
+
+def _point(
+    benign: Annotated[
+        str | None, option(_DECIDING, "CLASS", "The class whose alarms are false.")
+    ] = None,
+    max_false_alarms: Annotated[
+        str | None, option(_DECIDING, "RATE", "The share of it that may get an alarm: 0.1%.")
+    ] = None,
+    costs: Annotated[
+        Path | None, option(_DECIDING, "FILE", "A table with the columns true, predicted and cost.")
+    ] = None,
+    abstain: Annotated[
+        bool, option(_DECIDING, None, "Send unsure and unfamiliar rows to review.", "--abstain")
+    ] = False,
+) -> OperatingPoint:
+    return OperatingPoint.configure(benign, max_false_alarms, costs and read_costs(costs), abstain)
 
 
 def parse_setting(assignment: str) -> tuple[str, object]:
@@ -186,4 +209,5 @@ DataArgument = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
 ReadingOptions = Annotated[ReadOptions, Group(_reading)]
 ColumnOptions = Annotated[ColumnChoice, Group(_choice)]
+PointOptions = Annotated[OperatingPoint, Group(_point)]
 RecipeOptions = Annotated[Recipe, Group(_recipe)]

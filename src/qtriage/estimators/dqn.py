@@ -3,6 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
+from msgspec.structs import replace
+
+from qtriage.decision.point import OperatingPoint
 from qtriage.estimators.base import Classifier
 from qtriage.learners.dqn import DQNLearner
 from qtriage.learners.dqn_settings import NAMES
@@ -25,6 +28,13 @@ class DQNClassifier(Classifier):
         Columns to learn from even if they look like leaks.
     random_state : int, RandomState or None, default 0
         Fixes every result. The order of the rows changes none.
+    benign, max_false_alarms : optional
+        A class, and the share of its rows that may get another verdict: 0.001 or ``"0.1%"``.
+    costs : mapping, optional
+        ``costs[true][predicted]``. Like the two above, it changes verdicts and no probability,
+        unless ``reward="costs"`` makes it the reward of training.
+    abstain : bool, default False
+        Whether `review` names the rows that are unsure, or unlike any training data.
 
     Attributes
     ----------
@@ -51,6 +61,9 @@ class DQNClassifier(Classifier):
         kinds: Mapping[str, Kind] | None = None,
         keep: Sequence[str] | None = None,
         random_state: Any = 0,
+        benign: Any = None,
+        max_false_alarms: float | str | None = None,
+        abstain: bool = False,
         feedback: str | None = None,
         loss: str | None = None,
         steps: int | None = None,
@@ -85,6 +98,7 @@ class DQNClassifier(Classifier):
         max_grad_norm: float | None = None,
         dropout: float | None = None,
         input_dropout: float | None = None,
+        device: str | None = None,
         reward: str | None = None,
         reward_exponent: float | None = None,
         costs: Mapping[Any, Mapping[Any, float]] | None = None,
@@ -101,6 +115,9 @@ class DQNClassifier(Classifier):
         self.kinds = kinds
         self.keep = keep
         self.random_state = random_state
+        self.benign = benign
+        self.max_false_alarms = max_false_alarms
+        self.abstain = abstain
         self.feedback = feedback
         self.loss = loss
         self.steps = steps
@@ -135,6 +152,7 @@ class DQNClassifier(Classifier):
         self.max_grad_norm = max_grad_norm
         self.dropout = dropout
         self.input_dropout = input_dropout
+        self.device = device
         self.reward = reward
         self.reward_exponent = reward_exponent
         self.costs = costs
@@ -149,9 +167,17 @@ class DQNClassifier(Classifier):
 
     def learner(self) -> DQNLearner:
         settings = {name: getattr(self, name) for name in NAMES}
+        if self.reward != "costs":
+            del settings["costs"]
         return DQNLearner.configure(self.preset, self._seed(), **settings)
+
+    def operating_point(self) -> OperatingPoint:
+        point = super().operating_point()
+        return replace(point, costs=None) if self.reward == "costs" else point
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> Self:
         given = {name: value for name, value in settings.items() if name in NAMES}
+        if "costs" in given:
+            given.setdefault("reward", "costs")
         return cls(preset=settings["preset"], random_state=settings["seed"], **given)

@@ -76,6 +76,10 @@ class ShardedLearner(Struct, frozen=True):
         given = plain({name: value for name, value in given.items() if value is not None})
         if isinstance(base, cls):
             raise SettingsError("A sharded model cannot be a shard of another.")
+        if base.describe().get("device") == "cuda":
+            raise SettingsError(
+                "Shards train on the CPU: forgetting needs the same bits each time."
+            )
         if given.get("slices", 1) != 1 and not isinstance(base, DQNLearner):
             raise SettingsError("slices needs a DQN: no other learner goes on from a checkpoint.")
         if "shard_by" in given and given.setdefault("rare_rows", 0):
@@ -149,7 +153,7 @@ class ShardedLearner(Struct, frozen=True):
         return with_policy(joint, self.point, [shard.novelty for shard in shards], classes)
 
     def _joint_decision(self) -> DQNSettings | None:
-        """The settings of categorical heads whose pooled probabilities decide, if these are such."""
+        """If the shards' pooled probabilities decide, the settings of their categorical heads."""
         if self.sharding.vote != "mean" or not isinstance(self.base, DQNLearner):
             return None
         settings = resolve(self.base.given, self.base.preset)

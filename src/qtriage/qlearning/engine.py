@@ -1,7 +1,7 @@
 """Arrays in, weights out: sets up the compiled loop and runs it in blocks."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import jax
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from qtriage.errors import SettingsError
 from qtriage.qlearning import replay, sum_tree
+from qtriage.qlearning.devices import find_device, full_precision
 from qtriage.qlearning.loop import (
     CACHE_BATCH,
     OPTIMISER,
@@ -20,7 +21,7 @@ from qtriage.qlearning.loop import (
     Target,
     run_rounds,
 )
-from qtriage.qlearning.network import initial_weights
+from qtriage.qlearning.network import Weights, initial_weights
 from qtriage.qlearning.order import row_order
 from qtriage.qlearning.rewards import episode_ends
 from qtriage.qlearning.settings import Settings
@@ -51,8 +52,13 @@ def train(
     part: range | None = None,
     start: Parameters | None = None,
     progress: Callable[[int, int], None] | None = None,
+    marks: Collection[int] = (),
+    snapshots: dict[int, Weights] | None = None,
 ) -> Parameters:
-    """Train for ``settings.steps`` steps or a `part` of them, from fresh weights or `start`."""
+    """Train for ``settings.steps`` steps or a `part` of them, from fresh weights or `start`.
+
+    The weights after each step in `marks` go into `snapshots`.
+    """
     part, steps = part or range(settings.steps), settings.steps
     rng = np.random.default_rng([seed, stage.number, part.start])
     rates = _rates(settings, stage, part, _buffer_size(problem, replace(settings, steps=len(part))))
@@ -61,17 +67,22 @@ def train(
     environment = _environment(problem, settings, rng)
     agent = _agent(problem, settings, len(environment.order), rng, start)
     target = _target(structure, environment, agent)
-    rates, environment, agent, target = jax.device_put((rates, environment, agent, target))
+    arguments = rates, environment, agent, target
+    rates, environment, agent, target = jax.device_put(arguments, find_device(settings.device))
 
     rounds = -(-settings.steps // structure.train_freq)
+    marked = {-((part.start - mark) // structure.train_freq): mark for mark in marks}
     done, block = 0, 1
     while done < rounds:
-        stop, began = min(done + block, rounds), time.perf_counter()
-        agent, target = jax.block_until_ready(
-            run_rounds(structure, rates, environment, agent, target, done, stop)
-        )
-        block = max(1, int(block * min(16, BLOCK_SECONDS / (time.perf_counter() - began))))
-        done = stop
+        stop = min(done + block, rounds, *(mark for mark in marked if mark > done))
+        began = time.perf_counter()
+        with full_precision(settings.device):
+            state = run_rounds(structure, rates, environment, agent, target, done, stop)
+        agent, target = jax.block_until_ready(state)
+        fitting = (stop - done) * BLOCK_SECONDS / (time.perf_counter() - began)
+        done, block = stop, max(1, int(min(16 * block, fitting)))
+        if snapshots is not None and done in marked:
+            snapshots[marked[done]] = jax.tree.map(np.array, agent.weights)
         if progress:
             progress(part.start + done * len(part) // rounds, steps)
 

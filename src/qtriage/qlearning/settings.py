@@ -61,6 +61,8 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     dropout: ShareUnderOne = 0.0
     input_dropout: ShareUnderOne = 0.0
 
+    device: Literal["cpu", "cuda"] = "cpu"
+
     @property
     def architecture(self) -> Architecture:
         conv = (self.conv_filters, self.conv_kernel, self.conv_stride)

@@ -1,0 +1,22 @@
+"""Where the loop runs."""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import jax
+
+from qtriage.errors import SettingsError
+
+
+def find_device(name: str) -> Any:
+    try:
+        return jax.devices(name)[0]
+    except RuntimeError as error:
+        raise SettingsError(
+            f"JAX finds no {name} device. A GPU needs qtriage's cuda extra and an NVIDIA driver."
+        ) from error
+
+
+def full_precision(name: str) -> AbstractContextManager[Any]:
+    """A GPU would multiply in TF32, and NumPy then score a slightly different network."""
+    return nullcontext() if name == "cpu" else jax.default_matmul_precision("float32")
