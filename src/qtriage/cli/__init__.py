@@ -1,5 +1,7 @@
 """The command: parse, call, print."""
 
+import atexit
+import gc
 import signal
 import sys
 import threading
@@ -12,6 +14,9 @@ _INTERRUPTED = 130
 def main() -> None:
     """Run the command. Whatever the user can fix ends in one message and no traceback."""
     sys.unraisablehook = _repeat_interrupt
+    # Imports make a million objects and next to no garbage. Do not search them over and over.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         # Imported here, so that Ctrl-C is clean while the libraries load.
         from qtriage.cli.app import app
