@@ -6,6 +6,7 @@ from qtriage.cli.options import (
     ColumnOptions,
     DataArgument,
     JsonOption,
+    PointOptions,
     ReadingOptions,
     RecipeOptions,
     option,
@@ -27,6 +28,7 @@ def validate(
     reading: ReadingOptions,
     choice: ColumnOptions,
     recipe: RecipeOptions,
+    point: PointOptions,
     split: Annotated[
         str, option(_SPLIT, "HOW", "stratified, duplicates, group:COLUMN or time:COLUMN.")
     ] = "stratified",
@@ -45,9 +47,11 @@ def validate(
 
     Example: `qtriage validate flows.csv --split time:ts --folds 3`
     """
+    from qtriage.learners.sharded import operating_at
     from qtriage.workflows.validate import Split, validate
 
-    learner, how = recipe.learner(), Split(split, folds, within_class, recipe.seed)
+    learner = operating_at(recipe.learner(), point)
+    how = Split(split, folds, within_class, recipe.seed)
     with progress_bar("Reading"):
         rows = read_training_rows(data, reading, choice)
     with progress_bar("Validating") as progress:

@@ -15,7 +15,7 @@ from qtriage.encoders.selection import most_informative
 from qtriage.encoders.sparse import SparseEncoder, side_by_side
 from qtriage.encoders.tokens import UNKNOWN
 from qtriage.encoders.traces import Traces
-from qtriage.qlearning.states import Expansion, Rows
+from qtriage.qlearning.states import Expansion, Rows, SparseShape, states
 from qtriage.readers.table import Kind
 
 MAX_NUMBERS = 2048
@@ -77,6 +77,18 @@ class TableEncoder(Struct, frozen=True):
         traces = [encoder.traces(features[encoder.column]) for encoder in self.calls]
         cells = _number_cells(features, self.number_columns, self.calls, traces)
         return self._assembled(features, self.numbers.encode(cells), traces)
+
+    def inputs(self, rows: Rows, chosen: np.ndarray) -> np.ndarray:
+        """The network's inputs for the `chosen` row numbers."""
+        longest = (rows.starts[chosen + 1] - rows.starts[chosen]).max(initial=0)
+        sparse = SparseShape(self.sparse_width, int(longest))
+        return np.asarray(states(rows, chosen, self.expansion, sparse))
+
+    @property
+    def columns(self) -> list[str]:
+        """The named columns that it reads."""
+        lists = [encoder.column for encoder in self.calls]
+        return [*self.number_columns, *(encoder.column for encoder in self.categories), *lists]
 
     @property
     def sparse_width(self) -> int:

@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from qtriage.decision.point import OperatingPoint
 from qtriage.errors import DataError
 from qtriage.estimators.inputs import (
     has_names,
@@ -23,12 +24,15 @@ from qtriage.estimators.inputs import (
     to_training_cells,
     to_weights,
 )
+from qtriage.evaluation.explanation import effects
 from qtriage.learners.examples import Examples, Learner
+from qtriage.learners.sharded import operating_at
 from qtriage.learners.training import to_examples, train_model
 from qtriage.models.model import Model
 from qtriage.models.scores import Scores
 from qtriage.readers.table import Kind
 from qtriage.schema.columns import Schema
+from qtriage.schema.conform import conform
 from qtriage.schema.inference import survey
 from qtriage.store.folder import save_alone
 
@@ -39,6 +43,10 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     kinds: Mapping[str, Kind] | None
     keep: Sequence[str] | None
     random_state: Any
+    benign: Any
+    max_false_alarms: float | str | None
+    costs: Mapping[Any, Mapping[Any, float]] | None
+    abstain: bool
 
     @abstractmethod
     def learner(self) -> Learner:
@@ -49,12 +57,19 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     def from_settings(cls, settings: Mapping[str, Any]) -> Self:
         """The unfitted estimator whose learner describes itself by `settings`."""
 
+    def operating_point(self) -> OperatingPoint:
+        """The settings that turn probabilities into verdicts."""
+        return OperatingPoint.configure(
+            self.benign, self.max_false_alarms, self.costs, self.abstain
+        )
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a NumPy, SciPy sparse, pandas or Polars table, or a list of call lists.
 
         Named columns that would give the label away are left out; see ``dropped_columns_``.
         """
-        learner, (features, labels, schema, columns) = self.learner(), self._surveyed(X, y)
+        learner = operating_at(self.learner(), self.operating_point())
+        features, labels, schema, columns = self._surveyed(X, y)
         weights = to_weights(sample_weight, len(labels))
         return self._adopt(train_model(learner, features, labels, schema, weights=weights), columns)
 
@@ -138,6 +153,15 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     def review(self, X: Any) -> np.ndarray:
         """For each row, why it needs an analyst rather than a verdict, or None."""
         return self._scores(X).review.to_numpy()
+
+    def explain(self, X: Any) -> pl.DataFrame:
+        """What drove each verdict: a `row`, a `feature`, its `value`, and its `effect`.
+
+        The effect is in log-odds, and above 0 where the cell or call speaks for the verdict.
+        """
+        features = conform(self._cells(X), self.model_.schema)
+        verdicts = self.model_.score_features(features).values.argmax(axis=1)
+        return effects(self.model_, features, verdicts)
 
     def save(self, folder: str | PathLike[str], replace: bool = False) -> None:
         """Write ``folder/model.safetensors``, which `qtriage.load` and the command read.

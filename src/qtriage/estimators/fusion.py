@@ -35,7 +35,7 @@ class FusionClassifier(Classifier):
         Settings for the members of each kind, and for the combining DQN.
     n_jobs : int, optional
         Processes that train side by side; by default one for each core. It changes no result.
-    kinds, keep, random_state
+    kinds, keep, random_state, benign, max_false_alarms, costs, abstain
         As for `DQNClassifier`.
 
     Examples
@@ -65,6 +65,10 @@ class FusionClassifier(Classifier):
         keep: Sequence[str] | None = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
+        benign: Any = None,
+        max_false_alarms: float | str | None = None,
+        costs: Mapping[Any, Mapping[Any, float]] | None = None,
+        abstain: bool = False,
     ) -> None:
         self.members = members
         self.preset = preset
@@ -81,6 +85,10 @@ class FusionClassifier(Classifier):
         self.keep = keep
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.benign = benign
+        self.max_false_alarms = max_false_alarms
+        self.costs = costs
+        self.abstain = abstain
 
     def learner(self) -> FusionLearner:
         settings = {name: getattr(self, name) for name in NAMES}
@@ -95,7 +103,7 @@ class FusionClassifier(Classifier):
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> Self:
-        given = {name: settings.get(name) for name in NAMES}
+        given: dict[str, Any] = {name: settings.get(name) for name in NAMES}
         given |= {name: part(settings, name) or None for name in PARTS}
         return cls(preset=settings["preset"], random_state=settings["seed"], **given)
 
@@ -123,6 +131,8 @@ class FusionClassifier(Classifier):
 def _member(member: Any) -> Any:
     if isinstance(member, str | Mapping):
         return member
+    if isinstance(member, Classifier) and member.operating_point():
+        raise SettingsError("A member gives only probabilities: set the fusion's operating point.")
     # An ensemble inside a fusion is fitted as another library's classifier would be.
     if isinstance(member, Classifier) and not isinstance(member, DQNClassifier):
         return ForeignLearner(member)

@@ -9,6 +9,7 @@ from qtriage.estimators.base import Classifier
 from qtriage.estimators.dqn import DQNClassifier
 from qtriage.estimators.fusion import FusionClassifier
 from qtriage.estimators.sharded import ShardedClassifier
+from qtriage.learners.operating import POINT
 from qtriage.models.file import read_model
 
 _ESTIMATORS: dict[str, type[Classifier]] = {
@@ -20,7 +21,9 @@ _ESTIMATORS: dict[str, type[Classifier]] = {
 
 def estimator_for(settings: Mapping[str, Any]) -> Classifier:
     """The unfitted estimator that a model's settings describe."""
-    return _ESTIMATORS[settings["model"]].from_settings(settings)
+    estimator = _ESTIMATORS[settings["model"]].from_settings(settings)
+    estimator.set_params(**settings.get(POINT, {}))
+    return estimator
 
 
 def load(path: str | PathLike[str]) -> Classifier:

@@ -8,8 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from msgspec.structs import replace as with_fields
 from sklearn.utils.validation import check_is_fitted
 
+from qtriage.decision.point import OperatingPoint
 from qtriage.errors import DataError, SettingsError
 from qtriage.estimators.adapter import to_learner
 from qtriage.estimators.base import Classifier
@@ -54,8 +56,8 @@ class ShardedClassifier(Classifier):
         A column of X. Rows with the same value in it share a shard, and none is copied.
     n_jobs : int, optional
         Processes that train side by side; by default one for each core. It changes no result.
-    kinds, keep, random_state
-        As for `DQNClassifier`. The first two default to the estimator's.
+    kinds, keep, random_state, benign, max_false_alarms, costs, abstain
+        As for `DQNClassifier`. `kinds`, `keep` and the last four default to the estimator's.
 
     Examples
     --------
@@ -79,6 +81,10 @@ class ShardedClassifier(Classifier):
         keep: Sequence[str] | None = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
+        benign: Any = None,
+        max_false_alarms: float | str | None = None,
+        costs: Mapping[Any, Mapping[Any, float]] | None = None,
+        abstain: bool = False,
     ) -> None:
         self.estimator = estimator
         self.n_shards = n_shards
@@ -90,6 +96,10 @@ class ShardedClassifier(Classifier):
         self.keep = keep
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.benign = benign
+        self.max_false_alarms = max_false_alarms
+        self.costs = costs
+        self.abstain = abstain
 
     def learner(self) -> ShardedLearner:
         seed = self._seed()
@@ -105,6 +115,14 @@ class ShardedClassifier(Classifier):
             seed=seed,
         )
 
+    def operating_point(self) -> OperatingPoint:
+        own = super().operating_point()
+        if not isinstance(self.estimator, Classifier) or not self.estimator.operating_point():
+            return own
+        if own:
+            raise SettingsError("Set the operating point here or on the estimator, not on both.")
+        return self.estimator.operating_point()
+
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> Self:
         return cls(
@@ -119,7 +137,8 @@ class ShardedClassifier(Classifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, ids: Any = None) -> Self:
         """Train from nothing, in memory. `ids` name the rows for `forget`; rows may share one."""
-        learner, cells = self.learner(), to_training_cells(X)
+        learner = with_fields(self.learner(), point=self.operating_point())
+        cells = to_training_cells(X)
         batch = _batch(cells, y, ids, sample_weight)
         own = self.estimator if isinstance(self.estimator, Classifier) else self
         kinds = dict(self.kinds or own.kinds or {})

@@ -2,13 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
 
+from qtriage.decision.policy import Policy
 from qtriage.encoders.hashing import distinct_keys, hash_rows, mix
-from qtriage.models.model import Label, Scorer
+from qtriage.models.model import Label, Scorer, members
+from qtriage.models.profile import PROFILED_ROWS, Profile
+from qtriage.qlearning.order import weighted_pass
 from qtriage.readers.table import Kind
 
 Progress = Callable[[int, int], None]
@@ -46,8 +50,20 @@ class Examples:
 
     def keys(self, seed: int) -> np.ndarray:
         """A random key for each example that follows from its content, never from its position."""
+        return mix(self._unseeded_keys, seed)
+
+    def profile(self, scorer: Scorer) -> Profile:
+        """Of the columns that `scorer` reads, on a fair sample of the examples."""
+        read = {name for member in members(scorer) for name in member.encoder.columns}
+        order = np.argsort(self.keys(0))
+        sample = order[weighted_pass(self.weights[order], min(len(self), PROFILED_ROWS))]
+        kinds = {name: kind for name, kind in self.kinds.items() if name in read}
+        return Profile.fit(self.features[list(kinds) or self.features.columns][sample], kinds)
+
+    @cached_property
+    def _unseeded_keys(self) -> np.ndarray:
         hashes = mix(mix(hash_rows(self.features), self.labels), self.weights.view(np.uint64))
-        return mix(distinct_keys(hashes), seed)
+        return distinct_keys(hashes)
 
 
 class HeldOut(NamedTuple):
@@ -62,6 +78,7 @@ class Fitted(NamedTuple):
     scorer: Scorer
     notes: list[str]
     held_out: HeldOut | None = None
+    policy: Policy | None = None
 
 
 class Learner(Protocol):

@@ -28,9 +28,10 @@ def train_model(
 ) -> Model:
     examples = to_examples(features, labels, schema, ids=ids, weights=weights)
     learner.check(schema.kinds, examples.classes)
-    scorer, notes, _ = learner.fit(examples, progress)
+    scorer, notes, _, policy = learner.fit(examples, progress)
     counts = np.bincount(examples.labels, minlength=len(examples.classes)).tolist()
-    return Model(examples.classes, counts, schema, learner.describe(), scorer, notes, source)
+    known = examples.classes, counts, schema, learner.describe()
+    return Model(*known, scorer, notes, source, [examples.profile(scorer)], policy)
 
 
 def to_examples(

@@ -5,7 +5,7 @@ from msgspec import Struct
 
 ABSENT = -1e4
 """The log-odds of a class that had no training row."""
-_FLOOR = 1e-3
+FLOOR = 1e-3
 
 
 class Calibration(Struct, frozen=True):
@@ -24,7 +24,7 @@ class Calibration(Struct, frozen=True):
             return outputs.astype(np.float64)
         rough = outputs @ self.decoder[:-1] + self.decoder[-1]
         # A smooth floor, which keeps the order of the estimates that fall below 0.
-        return np.asarray(np.log(rough / 2 + np.hypot(rough / 2, _FLOOR)))
+        return np.asarray(np.log(rough / 2 + np.hypot(rough / 2, FLOOR)))
 
     def probabilities(self, outputs: np.ndarray) -> np.ndarray:
         return softmax(self.scale * self.logits(outputs) + self.offsets)

@@ -8,7 +8,7 @@ from qtriage.encoders.table import TableEncoder
 from qtriage.models.calibration import Calibration
 from qtriage.models.scores import Scores, review_reasons
 from qtriage.qlearning.network import Architecture, forward
-from qtriage.qlearning.states import Rows, SparseShape, states
+from qtriage.qlearning.states import Rows
 
 CACHED_INPUTS = 2**17
 """Inputs in one forward pass: few enough that a batch stays in the processor's cache."""
@@ -22,11 +22,19 @@ class Network(Struct, frozen=True):
     def outputs(self, rows: Rows, chosen: np.ndarray | None = None) -> np.ndarray:
         """The outputs for the `chosen` row numbers, or for all rows."""
         chosen = np.arange(len(rows.dense)) if chosen is None else chosen
-        sparse = SparseShape(self.encoder.sparse_width, int(np.diff(rows.starts).max(initial=0)))
         size = max(64, CACHED_INPUTS // len(self.weights["hidden0.weight"]))
         batches = (chosen[first : first + size] for first in range(0, len(chosen) or 1, size))
-        inputs = (states(rows, batch, self.encoder.expansion, sparse) for batch in batches)
+        inputs = (self.encoder.inputs(rows, batch) for batch in batches)
         return np.concatenate([forward(self.architecture, self.weights, batch) for batch in inputs])
+
+
+class LearningCurve(Struct, frozen=True):
+    """The mean recall over the classes, on a sample of rows, after each of `steps`."""
+
+    steps: list[int]
+    training: list[float]
+    validation: list[float]
+    """It ends where the validation rows joined training."""
 
 
 class DQNScorer(Struct, frozen=True, tag="dqn"):
@@ -34,10 +42,15 @@ class DQNScorer(Struct, frozen=True, tag="dqn"):
     calibration: Calibration
     rewards: np.ndarray | None
     """For a categorical head, whose Q-values are ``probabilities @ rewards``; otherwise None."""
+    curve: LearningCurve | None = None
+
+    @property
+    def encoder(self) -> TableEncoder:
+        return self.network.encoder
 
     def score(self, features: pl.DataFrame) -> Scores:
         """Score conformed features."""
-        rows, unseen, known_calls = self.network.encoder.encode(features)
+        rows, unseen, known_calls = self.encoder.encode(features)
         outputs = self.network.outputs(rows)
         probabilities = self.calibration.probabilities(outputs)
         values = (

@@ -94,12 +94,18 @@ def write_model(model: Model, folder: str | PathLike[str]) -> None:
         raise ModelError(f"Cannot write a model to {folder}: {error.strerror}.") from error
 
 
+def model_file(path: Path) -> Path:
+    return path / MODEL_FILE if path.is_dir() else path
+
+
 def read_model(path: str | PathLike[str]) -> Model:
     """Read a model from its folder, or from the file itself."""
-    path = Path(path)
-    file = path / MODEL_FILE if path.is_dir() else path
+    file = model_file(Path(path))
+    return from_bytes(read_bytes(file), Model, file)
+
+
+def read_bytes(file: Path) -> bytes:
     try:
-        data = file.read_bytes()
+        return file.read_bytes()
     except OSError as error:
         raise ModelError(f"Cannot read a model from {file}: {error.strerror}.") from error
-    return from_bytes(data, Model, file)

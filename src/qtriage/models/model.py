@@ -5,9 +5,11 @@ from typing import Any
 import polars as pl
 from msgspec import Struct
 
+from qtriage.decision.policy import Policy
 from qtriage.models.dqn import DQNScorer
 from qtriage.models.foreign import ForeignScorer
-from qtriage.models.fusion import FusionScorer
+from qtriage.models.fusion import FusionScorer, MemberScorer
+from qtriage.models.profile import Profile
 from qtriage.models.scores import Scores
 from qtriage.models.sharded import ShardedScorer
 from qtriage.models.source import Source
@@ -33,9 +35,31 @@ class Model(Struct, frozen=True):
     notes: list[str] = []
     """What training has to tell the user."""
     source: Source = Source()
+    profiles: list[Profile] = []
+    """What the training rows looked like: one for each shard."""
+    policy: Policy | None = None
 
     def score(self, cells: pl.DataFrame) -> Scores:
         """Score any table that has the model's feature columns."""
-        features = conform(cells, self.schema)
-        chunks = list(features.iter_slices(CHUNK_ROWS)) or [features]
-        return Scores.concatenate([self.scorer.score(chunk) for chunk in chunks])
+        return self.score_features(conform(cells, self.schema))
+
+    def score_features(self, features: pl.DataFrame) -> Scores:
+        """Score conformed features, and apply the operating point."""
+        if features.height > CHUNK_ROWS:
+            chunks = features.iter_slices(CHUNK_ROWS)
+            return Scores.concatenate([self.score_features(chunk) for chunk in chunks])
+        probabilities, values, unseen, review = self.scorer.score(features)
+        if self.policy:
+            values = self.policy.values(probabilities, values)
+        if self.policy and self.policy.abstention:
+            review = review.fill_null(self.policy.abstention.reasons(probabilities, features))
+        return Scores(probabilities, values, unseen, review)
+
+
+def members(scorer: Scorer) -> list[MemberScorer]:
+    """The scorers that read the features themselves: those of every shard, member and fold."""
+    if isinstance(scorer, ShardedScorer):
+        return [member for shard in scorer.shards for member in members(shard)]
+    if isinstance(scorer, FusionScorer):
+        return [fold for member in scorer.ensemble.members for fold in member.folds]
+    return [scorer]

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+REVIEW = "review"
+"""The verdict of a row that needs an analyst."""
 LEAST_KNOWN_CALLS = 0.5
 
 

@@ -41,6 +41,12 @@ class ShardedScorer(Struct, frozen=True, tag="sharded"):
     def shares(self) -> np.ndarray:
         return np.asarray(self.counts.sum(axis=1) / self.counts.sum())
 
+    @property
+    def say(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each shard's share in each class, and their sum."""
+        say = self.shares[:, None] * (self.counts > 0)
+        return say, say.sum(axis=0).clip(np.finfo(float).tiny)
+
     def _mean(self, scores: tuple[np.ndarray, ...]) -> np.ndarray:
         return np.asarray(sum(share * own for share, own in zip(self.shares, scores, strict=True)))
 
@@ -49,7 +55,6 @@ class ShardedScorer(Struct, frozen=True, tag="sharded"):
 
         A shard has no say on a class that it lacks, or it would rule that class out.
         """
-        say = self.shares[:, None] * (self.counts > 0)
-        known = say.sum(axis=0).clip(np.finfo(float).tiny)
+        say, known = self.say
         logs = sum(own * np.log(p + FLOOR) for own, p in zip(say, probabilities, strict=True))
         return softmax(logs / known + np.log(known))

@@ -31,7 +31,7 @@ def audit(store: Store, progress: Progress | None = None) -> Audit:
         claimed = store.model_on_disk() if store.folder else snapshot.model_hash
     ids = stored[ID] if contents.layout.has_ids else None
     batch = Batch(stored[rows.columns], stored[LABEL], ids, stored[WEIGHT].to_numpy())
-    _, model = Store.train(snapshot.learner, batch, contents.layout, progress)
+    _, model = Store.train(snapshot.learner, batch, contents.layout, progress, again=True)
     retrained = sha256(to_bytes(model)).hexdigest()
     changed = differences(contents.toolchain, toolchain())
     return Audit(claimed == retrained, len(stored), claimed, retrained, changed)

@@ -74,7 +74,8 @@ class Build:
         (last,) = run_all([partial(self.learner.aggregate, shards, plan.classes)], jobs=1)
         source = with_carried(self.planned.layout.source, plan.schema)
         known = plan.classes, self.planned.counts, plan.schema, self.learner.describe()
-        return Model(*known, last.scorer, last.notes + plan.notes(), source)
+        profiles = [shard.profile for shard in shards]
+        return Model(*known, last.scorer, last.notes + plan.notes(), source, profiles, last.policy)
 
     def feature_hashes(self) -> list[str]:
         """For each part, a piece by which rows with the same features are found unread."""

@@ -149,6 +149,7 @@ def _apply(
     name = f"receipt-{now:%Y%m%d%H%M%S%f}-{secrets.token_hex(16)}.json"
     after.receipts = before.receipts | {name: receipt}
     store.commit(after, model)
+    notes += filter(None, [build.learner.point.shortfall(model.policy)])
     return Change(receipt, model, notes)
 
 

@@ -11,6 +11,7 @@ from typing import Any, cast
 import msgspec
 import numpy as np
 
+from qtriage.decision.point import OperatingPoint
 from qtriage.errors import ModelError
 from qtriage.files import replacing
 from qtriage.learners.described import learner_for
@@ -99,13 +100,25 @@ class Store:
 
     @classmethod
     def train(
-        cls, learner: ShardedLearner, batch: Batch, layout: Layout, progress: Progress | None = None
+        cls,
+        learner: ShardedLearner,
+        batch: Batch,
+        layout: Layout,
+        progress: Progress | None = None,
+        again: bool = False,
     ) -> tuple["Store", Model]:
-        """Train from nothing. `layout` has been fitted to the batch."""
+        """Train from nothing. `layout` has been fitted to the batch.
+
+        `again` is for the rows of a model, which forgetting may have left short of what its
+        operating point asks.
+        """
+        point = OperatingPoint() if again else learner.point
         arriving = placed(batch.identified(layout), learner.sharding, layout)
         rows = StoredRows(Shelf(), [], []).joined_by(arriving)
         build = plan_build(rows, np.arange(len(arriving)), learner, layout)
+        point.check(build.planned.plan.classes)
         snapshot, model = finish_build(build, secrets.token_hex(32), progress)
+        point.check_kept(model.policy)
         return cls(snapshot, jobs=learner.jobs), model
 
     @classmethod

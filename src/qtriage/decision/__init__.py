@@ -1,0 +1,1 @@
+"""Costs, a false-alarm budget and abstention. They change verdicts, never probabilities."""
