@@ -19,25 +19,37 @@ def predict(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="In place of standard output."),
     ] = None,
+    jsonl: Annotated[
+        bool, typer.Option("--jsonl", help="Write JSON Lines, as a FILE named .jsonl does.")
+    ] = False,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add the cells or calls that drove each verdict.")
+    ] = False,
 ) -> None:
-    """Write a verdict for each row, flow or report, as CSV.
+    """Write a verdict for each row, flow or report, as CSV or JSON Lines.
 
     Each line has the id, the carried columns, the prediction, its confidence, each class's
-    probability and a note.
+    probability and a note. Lines from a pipe are answered as they come.
 
-    Example: `qtriage predict model conn.log -o verdicts.csv`
+    Example: `tail -n +1 -f conn.log | qtriage predict model -`
     """
-    from qtriage.models.file import MODEL_FILE, read_model
-    from qtriage.workflows.predict import predict, predict_to_file, refuse_overwriting
+    from qtriage.models.file import model_file, read_model
+    from qtriage.workflows.output import refuse_overwriting, writing
+    from qtriage.workflows.predict import Output, is_stream, predict
 
     trained, reading = read_model(model), replace(reading, keep_bad_rows=True)
-    if output is None or output == Path("-"):
-        # A bar would tear the lines that share its terminal.
-        with nullcontext() if sys.stdout.isatty() else progress_bar("Scoring") as progress:
-            scorer = predict(trained, data, sys.stdout.buffer, reading, progress)
-    else:
-        refuse_overwriting(output, [model if model.is_file() else model / MODEL_FILE])
-        with progress_bar("Scoring") as progress:
-            scorer = predict_to_file(trained, data, output, reading, progress)
+    output, live = None if output == Path("-") else output, is_stream(data)
+    if output:
+        refuse_overwriting(output, [model_file(model), *data, *reading.side_files])
+        jsonl |= output.suffix.lower() in (".jsonl", ".ndjson")
+    # A bar would tear the lines that share its terminal.
+    silent = live or (not output and sys.stdout.isatty())
+    with (
+        writing(output, in_place=live) if output else nullcontext(sys.stdout.buffer) as file,
+        nullcontext() if silent else progress_bar("Scoring") as progress,
+    ):
+        out = Output(file, jsonl, explain, (lambda note: tell_notes([note])) if live else None)
+        scorer = predict(trained, data, out, reading, progress)
+    if output:
         tell(f"Wrote {counted(scorer.rows, 'verdict')} to {output}")
     tell_notes(scorer.notes())

@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from io import BytesIO
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+import polars as pl
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
 from numpy.typing import ArrayLike
-from sklearn.metrics import auc, roc_curve
+from sklearn.metrics import auc, precision_recall_curve, roc_curve
 
 from qtriage.evaluation.metrics import Confusion, Outcomes
 
@@ -25,6 +26,9 @@ _MOST_NUMBERED_CLASSES = 20
 _MOST_NUMBERED_BARS = 24
 _MOST_CURVES = 20
 _DASHES = "-", "--"
+_DIAGONAL: dict[str, Any] = {"color": "0.6", "linestyle": ":", "linewidth": 1}
+_UNIT = -0.03, 1.03
+_RELIABILITY_BINS = 10
 
 
 def confusion_matrix(confusion: Confusion, title: str = "") -> Figure:
@@ -60,20 +64,77 @@ def one_against_rest(outcomes: Outcomes) -> Curves:
 
 
 def roc_curves(curves: Curves, title: str = "") -> Figure:
+    lines = {}
+    for name, (members, scores) in curves.items():
+        false, true, _ = roc_curve(members, scores)
+        lines[name] = false, true, auc(false, true)
+    figure = _curves(lines, title, "False positive rate", "True positive rate", "AUC")
+    figure.axes[0].plot([0, 1], [0, 1], **_DIAGONAL)
+    return figure
+
+
+def pr_curves(curves: Curves, title: str = "") -> Figure:
+    lines = {}
+    for name, (members, scores) in curves.items():
+        precision, recall, _ = precision_recall_curve(members, scores, drop_intermediate=True)
+        area = -np.diff(recall) @ precision[:-1]
+        lines[name] = recall.repeat(2)[1:], precision.repeat(2)[:-1], area
+    return _curves(lines, title, "Recall", "Precision", "Average precision")
+
+
+def _curves(
+    curves: Mapping[str, tuple[ArrayLike, ArrayLike, float]],
+    title: str,
+    across: str,
+    up: str,
+    area_name: str,
+) -> Figure:
     """The first twenty curves get a line style and a name; any others are grey."""
     figure = Figure((8, 5), layout="constrained")
-    axes = _axes(figure, title, "False positive rate", "True positive rate")
+    axes = _axes(figure, title, across, up)
     lines, names = [], []
-    for number, (name, (members, scores)) in enumerate(curves.items()):
-        false, true, _ = roc_curve(members, scores)
+    for number, (name, (x, y, area)) in enumerate(curves.items()):
         if number < _MOST_CURVES:
-            lines += axes.plot(false, true, color=_colour(number), linestyle=_DASHES[number // 10])
-            names.append(f"{_name(name)} ({auc(false, true):.3f})")
+            lines += axes.plot(x, y, color=_colour(number), linestyle=_DASHES[number // 10])
+            names.append(f"{_name(name)} ({area:.3f})")
         else:
-            axes.plot(false, true, color="0.8", linewidth=0.6, zorder=1)
-    axes.plot([0, 1], [0, 1], color="0.6", linestyle=":", linewidth=1)
-    axes.set_box_aspect(1)
-    figure.legend(lines, names, loc="outside right upper", title="AUC", fontsize=9, frameon=False)
+            axes.plot(x, y, color="0.8", linewidth=0.6, zorder=1)
+    axes.set(box_aspect=1, xlim=_UNIT, ylim=_UNIT)
+    figure.legend(
+        lines, names, loc="outside right upper", title=area_name, fontsize=9, frameon=False
+    )
+    return figure
+
+
+def reliability(outcomes: Outcomes, title: str = "") -> Figure:
+    """How often the likeliest class is right at each probability, above the rows in each bin."""
+    top = outcomes.probabilities.max(axis=1)
+    likeliest = pl.Series(outcomes.classes)[outcomes.probabilities.argmax(axis=1)]
+    rows, stated, right = (
+        np.histogram(top.clip(0, 1), _RELIABILITY_BINS, (0, 1), weights=weights)[0]
+        for weights in (None, top.astype(float), (likeliest == outcomes.labels).cast(float))
+    )
+    figure, filled = Figure((6, 5), layout="constrained"), rows > 0
+    upper, lower = figure.subplots(2, sharex=True, height_ratios=[3, 1])
+    upper.plot([0, 1], [0, 1], **_DIAGONAL)
+    upper.plot(stated[filled] / rows[filled], right[filled] / rows[filled], marker="o")
+    upper.set(title=_name(title, None), ylabel="Share that is right", xlim=_UNIT, ylim=_UNIT)
+    width = 1 / _RELIABILITY_BINS
+    lower.bar((np.arange(len(rows)) + 0.5) * width, rows, 0.9 * width, log=True, color="0.7")
+    lower.set(xlabel="Probability of the likeliest class", ylabel="Rows", ylim=(0.5, None))
+    return figure
+
+
+def learning_curves(
+    steps: Sequence[float], lines: Mapping[str, Sequence[float]], title: str = ""
+) -> Figure:
+    """A line may stop before the last of the steps."""
+    figure = Figure((6, 4), layout="constrained")
+    axes = _axes(figure, title, "Training step", "Mean recall over the classes")
+    for name, values in lines.items():
+        if values:
+            axes.plot(steps[: len(values)], values, marker="o", label=_name(name))
+    axes.legend(frameon=False)
     return figure
 
 

@@ -32,7 +32,13 @@ def read(source: Source, options: ReadOptions) -> Iterator[Table]:
     ragged = _is_ragged(columns, opening)
     flags = published.flag_columns(known or [])
     parser = RowParser(
-        source.name, columns, opening.separator, ragged=ragged, flags=flags, line=skip
+        source.name,
+        columns,
+        opening.separator,
+        ragged=ragged,
+        flags=flags,
+        live=source.live,
+        line=skip,
     )
     decimals = Decimals(source.name, opening.separator)
     as_written = {find_column(columns, name) for name in (options.id, options.target, options.on)}

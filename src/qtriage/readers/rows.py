@@ -31,6 +31,8 @@ class RowParser:
     flags: frozenset[str] = frozenset()
     """Columns that a published set is known to fill with 0 and 1."""
     comment: str | None = None
+    live: bool = False
+    """Whether lines are waited for. An open quote then holds them back for one block at most."""
     line: int = 0
     """The number of lines before the next block."""
     commas_in_cells: bool = False
@@ -54,10 +56,11 @@ class RowParser:
             yield self._parse_line_by_line(self._open_quote, final=True)
 
     def parse(self, block: bytes) -> pl.DataFrame:
+        overdue = self.live and bool(self._open_quote)
         block, self._open_quote = self._open_quote + block, b""
         self.commas_in_cells |= (b'"' if self.separator == "," else b",") in block
         frame = self._parse_regular(block)
-        return self._parse_line_by_line(block, final=False) if frame is None else frame
+        return self._parse_line_by_line(block, False, overdue) if frame is None else frame
 
     def _parse_regular(self, block: bytes) -> pl.DataFrame | None:
         """Polars' reading, if the block has one whole row a line."""
@@ -97,7 +100,7 @@ class RowParser:
         blank = block.split(b"\n")[:lines].count(b"") if empty else 0
         return count_byte(block, self.separator) == (lines - blank) * (len(self.columns) - 1)
 
-    def _parse_line_by_line(self, block: bytes, final: bool) -> pl.DataFrame:
+    def _parse_line_by_line(self, block: bytes, final: bool, overdue: bool = False) -> pl.DataFrame:
         lines = io.StringIO(block.decode(), newline="\n").readlines()
         width, rows, problems, at = len(self.columns), [], [], 0
         reader, reader_start = self._reader(lines, 0), 0
@@ -108,7 +111,8 @@ class RowParser:
             except csv.Error:
                 reached_end = reader_start + reader.line_num == len(lines)
                 is_open = reached_end and lines[at].count(self.quote or "") % 2
-                if is_open and not final and len(lines) - at < QUOTED_LINES:
+                may_close = not final and not (overdue and at == 0)
+                if is_open and may_close and len(lines) - at < QUOTED_LINES:
                     self._open_quote = "".join(lines[at:]).encode()
                     break
                 row, problem, taken = [], "a quote is out of place or never closed", 1

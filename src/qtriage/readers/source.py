@@ -3,6 +3,7 @@
 import codecs
 import io
 import os
+import re
 import select
 import time
 from collections.abc import Callable, Iterator
@@ -22,6 +23,7 @@ HEAD_BYTES = limits.MIB
 BLOCK_BYTES = 16 * limits.MIB
 PIPE_PATIENCE_S = 0.01
 PIPE_DEADLINE_S = 0.5
+_TEXT_LINE = re.compile(rb"[\t\r -~]+\n")
 
 
 class _Metered(io.RawIOBase):
@@ -150,20 +152,26 @@ class Source:
 
     def _as_utf8(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         # ASCII reads the same in UTF-8 and cp1252, so the first other byte settles the encoding.
+        streaming = False
         for chunk in chunks:
-            if chunk.isascii() and b"\0" not in chunk:
+            streaming = streaming or (self.live and bool(_TEXT_LINE.match(chunk)))
+            if chunk.isascii() and (streaming or b"\0" not in chunk):
                 yield chunk
             else:
-                yield from self._decoded(chunk + (b"" if self.live else next(chunks, b"")), chunks)
+                first = chunk + (b"" if self.live else next(chunks, b""))
+                yield from self._decoded(first, chunks, streaming)
 
-    def _decoded(self, first: bytes, rest: Iterator[bytes]) -> Iterator[bytes]:
+    def _decoded(self, first: bytes, rest: Iterator[bytes], streaming: bool) -> Iterator[bytes]:
+        """In a stream that has begun as text, stray bytes spoil their own line and no other."""
         import chardet
 
         encodings = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+        encodings = ["utf-8", "cp1252"] if streaming else encodings
         found = chardet.detect(first, max_bytes=len(first), include_encodings=encodings)
-        if found["encoding"] is None:
+        if found["encoding"] is None and not streaming:
             raise DataError(f"{self.name}: is not text, nor a binary format that qtriage reads")
-        decoder = codecs.getincrementaldecoder(found["encoding"])()
+        errors = "replace" if streaming else "strict"
+        decoder = codecs.getincrementaldecoder(found["encoding"] or "utf-8")(errors)
         try:
             for chunk in chain([first], rest):
                 # Files that were joined end to end each bring their own byte-order mark.

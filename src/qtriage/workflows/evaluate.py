@@ -1,46 +1,135 @@
-"""A model's scores on labelled files."""
+"""The scores of models on labelled files."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
+from qtriage.decision.alarms import percent, wilson
 from qtriage.errors import DataError
-from qtriage.evaluation.metrics import Outcomes, pool
+from qtriage.evaluation.metrics import Metrics, Outcomes, measure, pool
 from qtriage.models.model import Model
-from qtriage.readers import Paths, ReadOptions
+from qtriage.models.profile import PROFILED_ROWS
+from qtriage.models.scores import REVIEW
+from qtriage.readers import Paths, ReadOptions, Table, concatenate
 from qtriage.schema.labels import align_labels
-from qtriage.workflows.labelled import find_target
-from qtriage.workflows.scoring import RowsDone, Scorer
+from qtriage.workflows.inert import as_text
+from qtriage.workflows.labelled import find_id, find_target
+from qtriage.workflows.scoring import RowsDone, Scorer, Verdicts, check_sensor
 from qtriage.workflows.wording import counted, listed
+
+_ROWS_OF_A_VERDICT = 40
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    model: Model
+    outcomes: Outcomes
+    metrics: Metrics
+    places: pl.DataFrame
+    """For each outcome, its `row` in the data, counted from 1, and its `id` if it has one."""
+    notes: list[str]
+
+
+class Sample:
+    """A bounded random sample of the rows that pass, and a few more of each rare verdict."""
+
+    def __init__(self) -> None:
+        self._generator = np.random.default_rng(0)
+        self._tables: list[Table] = []
+        self._draws = pl.DataFrame(schema={"draw": pl.Float64, "verdict": pl.String})
+
+    def add(self, table: Table, verdicts: pl.Series) -> None:
+        draws = pl.DataFrame({"draw": self._generator.random(len(verdicts)), "verdict": verdicts})
+        draws = pl.concat([self._draws, draws]).with_columns(
+            pl.when(pl.col("verdict").is_not_null()).then("draw")
+        )
+        wanted = self._lowest(PROFILED_ROWS) | self._lowest(_ROWS_OF_A_VERDICT).over("verdict")
+        kept, joined = draws.select(wanted).to_series(), concatenate([*self._tables, table])
+        self._tables = [replace(joined, cells=joined.cells.filter(kept))]
+        self._draws = draws.filter(kept)
+
+    def fair(self) -> pl.DataFrame:
+        return self._chosen(self._lowest(PROFILED_ROWS))
+
+    def even(self, rows: int) -> pl.DataFrame:
+        """About so many, shared equally between the verdicts."""
+        each = min(_ROWS_OF_A_VERDICT, -(-rows // self._draws["verdict"].n_unique()))
+        return self._chosen(self._lowest(each).over("verdict"))
+
+    def _chosen(self, wanted: pl.Expr) -> pl.DataFrame:
+        return self._tables[0].cells.filter(self._draws.select(wanted).to_series())
+
+    @staticmethod
+    def _lowest(count: int) -> pl.Expr:
+        return (pl.col("draw").rank("ordinal") <= count).fill_null(False)
 
 
 def evaluate(
-    model: Model, paths: Paths, reading: ReadOptions, progress: RowsDone | None = None
-) -> tuple[Outcomes, list[str]]:
-    """The outcome of each labelled row, ready for `measure`, and notes for the user."""
-    scorer = Scorer(model)
-    parts = []
-    for table in scorer.read(paths, reading, progress):
+    models: Sequence[Model],
+    paths: Paths,
+    reading: ReadOptions,
+    progress: RowsDone | None = None,
+    sample: Sample | None = None,
+) -> list[Evaluation]:
+    """Score each model on the same rows, which are read once. The first names the label column."""
+    scorers, source = [Scorer(model) for model in models], models[0].source
+    labels, ids, target = [], [], ""
+    verdicts: list[list[Verdicts]] = [[] for _ in models]
+    for table in scorers[0].read(paths, reading, progress):
         if not table.cells.height:
             continue
-        target = find_target(table, reading.target, model.source.target)
-        if target is None:
-            expected = f" {model.source.target!r}" if model.source.target else ""
-            raise DataError(
-                f"The data has no label column{expected}. Name one with --target, or give a file "
-                "of labels with --labels."
-            )
-        verdicts = scorer.score(table.cells)
-        labels = table.cells[target].alias("label").cast(pl.String)
-        parts.append(Outcomes(labels, verdicts.predictions, scorer.classes, verdicts.probabilities))
-    if not parts:
+        target = _label_column(table, reading, source.target)
+        labels.append(table.cells[target].alias("label").cast(pl.String))
+        id_column = find_id(table, reading.id, source.id)
+        ids.append(
+            as_text(table.cells[id_column]) if id_column else labels[-1].clear(len(labels[-1]))
+        )
+        for scorer, parts in zip(scorers, verdicts, strict=True):
+            check_sensor(scorer.model.source, table)
+            parts.append(scorer.score(table.cells))
+        if sample:
+            sample.add(table, verdicts[0][-1].predictions)
+    if not labels:
         raise DataError("The data has no rows.")
-    outcomes = pool(parts)
+    places = pl.DataFrame({"id": pl.concat(ids)}).with_row_index("row", offset=1)
+    return [
+        _evaluation(scorer, labels, parts, places, target)
+        for scorer, parts in zip(scorers, verdicts, strict=True)
+    ]
+
+
+def _label_column(table: Table, reading: ReadOptions, remembered: str | None) -> str:
+    target = find_target(table, reading.target, remembered)
+    if target is None:
+        expected = f" {remembered!r}" if remembered else ""
+        raise DataError(
+            f"The data has no label column{expected}. Name one with --target, or give a file "
+            "of labels with --labels."
+        )
+    return target
+
+
+def _evaluation(
+    scorer: Scorer,
+    typed: list[pl.Series],
+    verdicts: list[Verdicts],
+    places: pl.DataFrame,
+    target: str,
+) -> Evaluation:
+    outcomes = pool(
+        [
+            Outcomes(labels, part.predictions, scorer.classes, part.probabilities)
+            for labels, part in zip(typed, verdicts, strict=True)
+        ]
+    )
     labels, notes = align_labels(outcomes.labels, scorer.classes)
     readable = outcomes.verdicts.is_not_null()
     if unlabelled := int((labels.is_null() & readable).sum()):
         notes.append(f"Left out {counted(unlabelled, 'row')} with no label.")
-    outcomes = replace(outcomes, labels=labels).filter((labels.is_not_null() & readable).to_numpy())
+    scored = labels.is_not_null() & readable
+    outcomes = replace(outcomes, labels=labels).filter(scored.to_numpy())
     if outcomes.labels.is_empty():
         raise DataError(f"No readable row has a label in the column {target!r}.")
     if not outcomes.labels.is_in(scorer.classes).any():
@@ -48,4 +137,20 @@ def evaluate(
             f"No label in the column {target!r} is one of the model's classes, "
             f"{listed(scorer.classes)}. Is it the right --target?"
         )
-    return outcomes, [*scorer.notes(), *notes]
+    notes = [*scorer.notes(), *notes, *_false_alarms(scorer.model, outcomes)]
+    return Evaluation(scorer.model, outcomes, measure(outcomes), places.filter(scored), notes)
+
+
+def _false_alarms(model: Model, outcomes: Outcomes) -> list[str]:
+    if not model.policy or not (alarm := model.policy.alarm):
+        return []
+    benign = outcomes.classes[alarm.benign]
+    verdicts = outcomes.verdicts.filter(outcomes.labels == benign)
+    if verdicts.is_empty():
+        return []
+    rate = float((~verdicts.is_in([benign, REVIEW])).to_numpy().mean())
+    low, high = map(percent, wilson(rate, len(verdicts)))
+    return [
+        f"False alarms on this data: {percent(rate)} of {len(verdicts):,} {benign!r} rows (95% "
+        f"interval {low} to {high}), for a budget of {percent(alarm.reached.budget)}."
+    ]

@@ -12,7 +12,7 @@ from qtriage.readers import PROBLEM, ReadOptions, Table, concatenate, read_batch
 from qtriage.readers.names import distinct_names
 from qtriage.schema.cells import parse_numbers
 from qtriage.workflows.inert import inert_cells
-from qtriage.workflows.predict import refuse_overwriting
+from qtriage.workflows.output import refuse_overwriting
 from qtriage.workflows.scoring import RowsDone
 
 SUFFIXES = (".csv", ".parquet", ".jsonl")

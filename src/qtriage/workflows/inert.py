@@ -7,6 +7,7 @@ import polars as pl
 _CONTROLS = [*range(0x20), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
 _ESCAPES = {chr(code): ascii(chr(code))[1:-1] for code in _CONTROLS}
 _ANY_CONTROL = re.compile(f"[{''.join(_ESCAPES)}]")
+_HIGH_CONTROL = re.compile(f"[{''.join(chr(code) for code in _CONTROLS if code > 0x7F)}]")
 _FORMULA = r"^ *[=+@-]"
 _SIGNED_NUMBER = r"^ *[+-]([\d.]+([eE][+-]?\d+)?)? *$"
 
@@ -20,6 +21,15 @@ def inert(text: object) -> str:
     return _ANY_CONTROL.sub(lambda control: _ESCAPES[control[0]], str(text))
 
 
+def inert_json(lines: str) -> str:
+    r"""JSON escapes only the first 32 controls by itself. The values stay as they are.
+
+    >>> print(inert_json('"\x9b2J"'))
+    "\u009b2J"
+    """
+    return lines if lines.isascii() else _HIGH_CONTROL.sub(lambda c: f"\\u{ord(c[0]):04x}", lines)
+
+
 def inert_cells(cells: pl.Series) -> pl.Series:
     """As `inert`, with an apostrophe before whatever a spreadsheet would run as a formula.
 
@@ -28,7 +38,7 @@ def inert_cells(cells: pl.Series) -> pl.Series:
     """
     if cells.dtype.is_numeric():
         return cells
-    text = _as_text(cells.alias("cell"))
+    text = as_text(cells)
     if not text.unique().str.contains(f"{_FORMULA}|{_ANY_CONTROL.pattern}").any():
         return text
     cell = pl.first().str.replace_many(_ESCAPES)
@@ -37,7 +47,9 @@ def inert_cells(cells: pl.Series) -> pl.Series:
     return text.to_frame().select(quoted).to_series()
 
 
-def _as_text(cells: pl.Series) -> pl.Series:
+def as_text(cells: pl.Series) -> pl.Series:
+    """Lists and records become JSON."""
+    cells = cells.alias("cell")
     if not cells.dtype.is_nested():
         return cells.cast(pl.String)
     record = cells.to_frame().to_struct().struct.json_encode()

@@ -1,71 +1,89 @@
-"""Files to a CSV of verdicts, batch by batch."""
+"""Files or a live stream to verdicts, batch by batch, as CSV or JSON Lines."""
 
-from collections.abc import Sequence
+import os
+import stat
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
 
-from qtriage.errors import SettingsError
-from qtriage.files import replacing
 from qtriage.models.model import Model
 from qtriage.models.source import Source
-from qtriage.readers import Paths, ReadOptions, Table
+from qtriage.readers import PROBLEM, Paths, ReadOptions, Table
 from qtriage.readers.names import distinct_names
 from qtriage.schema.names import match_names
-from qtriage.workflows.inert import inert_cells
+from qtriage.workflows.inert import inert_cells, inert_json
 from qtriage.workflows.labelled import find_id
-from qtriage.workflows.scoring import RowsDone, Scorer, Verdicts
+from qtriage.workflows.scoring import RowsDone, Scorer, Verdicts, with_absent_fields
+from qtriage.workflows.wording import listed
 
 _DECIMALS = 6
+_PROBLEMS_TOLD = 5
+"""Of one batch. Each row's note has its own."""
+
+
+@dataclass(frozen=True)
+class Output:
+    file: BinaryIO
+    json_lines: bool = False
+    explain: bool = False
+    tell: Callable[[str], None] | None = None
+    """For a stream, which may never reach its closing notes: told of each trouble at once."""
 
 
 def predict(
-    model: Model,
-    paths: Paths,
-    out: BinaryIO,
-    reading: ReadOptions,
-    progress: RowsDone | None = None,
+    model: Model, paths: Paths, out: Output, reading: ReadOptions, progress: RowsDone | None = None
 ) -> Scorer:
     """Write one line for each row, in order. The scorer holds the count of rows and the notes."""
-    scorer = Scorer(model)
+    scorer = Scorer(model, out.explain)
     carried: list[str] | None = None
+    absent: list[str] = []
     for table in scorer.read(paths, reading, progress):
+        if out.tell:
+            table, absent = _mended(table, model, out.tell, absent)
         first = carried is None
         if carried is None:
             carried = _carried_columns(table, model.source, reading.id)
         lines = verdict_frame(table.cells, carried, scorer.score(table.cells), scorer.classes)
         # Through text, so that a closed pipe or a full disk is Python's own error.
-        out.write(_as_csv(lines, header=first).encode())
-        out.flush()
+        text = inert_json(lines.write_ndjson()) if out.json_lines else _as_csv(lines, first)
+        out.file.write(text.encode())
+        out.file.flush()
     return scorer
 
 
-def predict_to_file(
-    model: Model,
-    paths: Sequence[Path],
-    out: Path,
-    reading: ReadOptions,
-    progress: RowsDone | None = None,
-) -> Scorer:
-    """As `predict`. The file appears whole or not at all, and is never one of the inputs."""
-    side_files = reading.labels, reading.meta, reading.names, reading.label_map
-    refuse_overwriting(out, [*paths, *(Path(path) for path in side_files if path)])
-    if out.exists() and not out.is_file():
-        with out.open("wb") as device:
-            return predict(model, paths, device, reading, progress)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(out.resolve()) as file:
-        return predict(model, paths, file, reading, progress)
+def is_stream(paths: Sequence[Path]) -> bool:
+    """Whether an input is a pipe, which may never end."""
+    if Path("-") in paths and not stat.S_ISREG(_stdin_mode()):
+        return True
+    return any(path.exists() and not (path.is_file() or path.is_dir()) for path in paths)
 
 
-def refuse_overwriting(out: Path, inputs: Sequence[Path]) -> None:
-    """Refuse an output that is an input, under any name, or that replaces a file inside one."""
-    if not out.is_file():
-        return
-    for path in inputs:
-        if path.exists() and (out.samefile(path) or path.resolve() in out.resolve().parents):
-            raise SettingsError(f"Writing to {out} would overwrite the input {path}.")
+def _stdin_mode() -> int:
+    try:
+        return os.fstat(sys.stdin.fileno()).st_mode
+    except (OSError, AttributeError):  # A caller has put something else in its place.
+        return 0
+
+
+def _mended(
+    table: Table, model: Model, tell: Callable[[str], None], told: list[str]
+) -> tuple[Table, list[str]]:
+    """Tell of a stream's bad lines, and make up the JSON fields that no line has had so far."""
+    problems = table.cells.get_column(PROBLEM, default=pl.Series(dtype=pl.String)).drop_nulls()
+    for problem in problems.head(_PROBLEMS_TOLD):
+        tell(problem)
+    if len(problems) > _PROBLEMS_TOLD:
+        tell(f"{len(problems) - _PROBLEMS_TOLD:,} more lines could not be read.")
+    if table.header:
+        return table, told
+    cells, absent = with_absent_fields(table.cells, model)
+    if absent and absent != told:
+        tell(f"No line has had {listed(absent)} so far: scored as missing.")
+    return replace(table, cells=cells), absent
 
 
 def verdict_frame(
@@ -79,6 +97,8 @@ def verdict_frame(
         **dict(zip((f"p_{name}" for name in classes), probabilities, strict=True)),
         "note": verdicts.notes,
     }
+    if verdicts.explanations is not None:
+        own["explanation"] = verdicts.explanations
     found = match_names(carried, cells.columns)
     blank = pl.Series(dtype=pl.String).extend_constant(None, cells.height)
     # A carried column that is named like one of ours is the one that gets renamed.

@@ -9,13 +9,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from qtriage.errors import DataError
+from qtriage.evaluation.explanation import explanations
 from qtriage.models.model import Model
+from qtriage.models.scores import REVIEW, Scores
 from qtriage.models.source import Source
 from qtriage.readers import PROBLEM, Paths, ReadOptions, Table, read_batches
 from qtriage.schema.conform import conform_counting
+from qtriage.schema.names import match_names
 from qtriage.workflows.wording import counted, listed
 
-REVIEW = "review"
 UNSEEN = "a category or call that training never saw"
 
 RowsDone = Callable[[int], None]
@@ -29,6 +31,26 @@ class Verdicts:
     confidence: pl.Series
     probabilities: NDArray[np.float32]
     notes: pl.Series
+    explanations: pl.Series | None = None
+
+    @classmethod
+    def of(cls, scores: Scores, classes: pl.Series) -> "Verdicts":
+        chosen = scores.values.argmax(axis=1)
+        probabilities = scores.probabilities.astype(np.float32, copy=False)
+        predictions = classes.gather(chosen)
+        confidence = pl.Series(probabilities[np.arange(len(chosen)), chosen])
+        notes = scores.review
+        if notes.null_count() < len(notes):
+            reviewed = notes.is_not_null()
+            predictions, confidence = (
+                predictions.set(reviewed, REVIEW),
+                confidence.set(reviewed, None),
+            )
+        if scores.unseen.any():
+            notes = notes.fill_null(
+                pl.Series([None, UNSEEN]).gather(scores.unseen.astype(np.uint32))
+            )
+        return cls(predictions, confidence, probabilities, notes)
 
 
 def check_sensor(source: Source, table: Table) -> None:
@@ -40,11 +62,20 @@ def check_sensor(source: Source, table: Table) -> None:
         )
 
 
+def with_absent_fields(cells: pl.DataFrame, model: Model) -> tuple[pl.DataFrame, list[str]]:
+    """JSON omits what is unset, so a few lines may lack some features. Most they may not lack."""
+    found = match_names(model.schema.kinds, cells.columns)
+    absent = [name for name in model.schema.kinds if name not in found]
+    if not absent or len(found) < len(absent):
+        return cells, []
+    return cells.with_columns(pl.lit(None, pl.String).alias(name) for name in absent), absent
+
+
 class Scorer:
     """Scores batch after batch, and counts what the user should hear of at the end."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, model: Model, explain: bool = False) -> None:
+        self.model, self.explain = model, explain
         self.classes = [str(name) for name in model.classes]
         self.rows = 0
         self._unseen = self._reviewed = self._unreadable = 0
@@ -80,6 +111,7 @@ class Scorer:
             found.confidence.gather(source_row),
             probabilities,
             problems.fill_null(found.notes.gather(source_row)),
+            None if found.explanations is None else found.explanations.gather(source_row),
         )
 
     def notes(self) -> list[str]:
@@ -103,19 +135,15 @@ class Scorer:
         if not cells.height:
             nothing = pl.Series(dtype=pl.String)
             probabilities = np.empty((0, len(self.classes)), np.float32)
-            return Verdicts(nothing, nothing.cast(pl.Float32), probabilities, nothing)
+            notes = nothing, nothing if self.explain else None
+            return Verdicts(nothing, nothing.cast(pl.Float32), probabilities, *notes)
         features, bad_cells = conform_counting(cells, self.model.schema)
-        scores = self.model.score(features)
+        scores = self.model.score_features(features)
         self._bad_cells.update(bad_cells)
         self._unseen += int(scores.unseen.sum())
         self._reviewed += scores.review.count()
-        chosen = scores.values.argmax(axis=1)
-        reviewed = scores.review.is_not_null()
-        probabilities = scores.probabilities.astype(np.float32, copy=False)
-        unseen = pl.Series([None, UNSEEN]).gather(scores.unseen.astype(np.uint32))
-        return Verdicts(
-            pl.Series(self.classes).gather(chosen).set(reviewed, REVIEW),
-            pl.Series(probabilities[np.arange(len(chosen)), chosen]).set(reviewed, None),
-            probabilities,
-            scores.review.fill_null(unseen),
-        )
+        verdicts = Verdicts.of(scores, pl.Series(self.classes))
+        if not self.explain:
+            return verdicts
+        texts = explanations(self.model, features, scores.values.argmax(axis=1))
+        return replace(verdicts, explanations=texts.set(scores.review.is_not_null(), None))
