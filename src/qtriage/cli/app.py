@@ -11,12 +11,14 @@ from qtriage import __version__
 from qtriage.cli.datasets import datasets
 from qtriage.cli.demo import demo
 from qtriage.cli.evaluate import evaluate
+from qtriage.cli.export import export
 from qtriage.cli.extract import extract
 from qtriage.cli.forget import add, audit, forget
 from qtriage.cli.groups import expand_groups
 from qtriage.cli.inspect import inspect
 from qtriage.cli.predict import predict
 from qtriage.cli.reproduce import reproduce
+from qtriage.cli.serve import serve
 from qtriage.cli.train import train
 from qtriage.cli.tune import tune
 from qtriage.cli.validate import validate
@@ -34,6 +36,8 @@ COMMANDS: list[Callable[..., None]] = [
     forget,
     add,
     audit,
+    serve,
+    export,
 ]
 
 app = typer.Typer(

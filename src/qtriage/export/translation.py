@@ -1,0 +1,182 @@
+"""Each step of scoring, restated in ONNX's operators and in the same precision."""
+
+import json
+from collections.abc import Iterable, Mapping
+from functools import reduce
+from operator import add
+
+import numpy as np
+import onnx
+
+from qtriage.decision.alarms import TINY, Alarm
+from qtriage.decision.policy import Abstention, Policy
+from qtriage.encoders.numbers import NumberEncoder
+from qtriage.encoders.table import TableEncoder
+from qtriage.encoders.tokens import UNKNOWN
+from qtriage.errors import SettingsError
+from qtriage.export.graph import Graph, Tensor, side_by_side
+from qtriage.models import calibration, fusion
+from qtriage.models.dqn import DQNScorer, Network
+from qtriage.models.model import Model
+from qtriage.models.scores import REVIEW
+from qtriage.models.sharded import ShardedScorer
+from qtriage.readers.names import distinct_names
+
+OUTPUTS = ("prediction", "probabilities", "values")
+
+Columns = Mapping[str, Tensor]
+
+
+def to_onnx(model: Model) -> onnx.ModelProto:
+    """One input for each feature, and the `OUTPUTS`. Raises SettingsError for other models."""
+    scorers, graph, classes = _networks(model), Graph(), [str(name) for name in model.classes]
+    kinds = model.schema.kinds
+    # A column that is named like an output is the one that gets renamed.
+    names = distinct_names([*OUTPUTS, *kinds])[len(OUTPUTS) :]
+    columns = {
+        column: graph.input(name, np.float32 if kinds[column] == "number" else object).reshape(
+            -1, 1
+        )
+        for column, name in zip(kinds, names, strict=True)
+    }
+    scores = [_scores(scorer, columns) for scorer in scorers]
+    probabilities, values = (
+        _vote(model.scorer, scores) if isinstance(model.scorer, ShardedScorer) else scores[0]
+    )
+    policy = model.policy or Policy()
+    values = values if policy.rewards is None else probabilities @ policy.rewards
+    values = _alarmed(policy.alarm, probabilities, values) if policy.alarm else values
+    chosen = values.argmax()
+    if policy.abstention:
+        chosen = chosen.unless(_doubted(policy.abstention, probabilities, columns), len(classes))
+    graph.output(
+        "prediction", graph.constant([*classes, REVIEW], object).op("Gather", chosen.reshape(-1))
+    )
+    graph.output("probabilities", probabilities, len(classes))
+    graph.output("values", values, len(classes))
+    exported = graph.model()
+    onnx.helper.set_model_props(exported, {"classes": json.dumps(classes)})
+    return exported
+
+
+def _networks(model: Model) -> list[DQNScorer]:
+    scorers = model.scorer.shards if isinstance(model.scorer, ShardedScorer) else [model.scorer]
+    networks = [scorer for scorer in scorers if isinstance(scorer, DQNScorer)]
+    other = "`qtriage serve` and `qtriage predict` run any model."
+    if not networks:
+        kind = model.settings.get("base", model.settings)["model"]
+        raise SettingsError(f"Only a DQN, sharded or not, exports to ONNX. This is {kind}. {other}")
+    for name, kind in model.schema.kinds.items():
+        if kind not in ("number", "category"):
+            raise SettingsError(
+                f"Only numbers and categories export to ONNX, and {name!r} holds {kind}. {other}"
+            )
+    return networks
+
+
+def _inputs(encoder: TableEncoder, columns: Columns) -> Tensor:
+    parts = []
+    if encoder.number_columns:
+        cells = side_by_side([columns[name] for name in encoder.number_columns])
+        parts.append(_numbers(encoder.numbers, cells))
+    for category in encoder.categories:
+        # A column without values still needs one key.
+        keys, codes = category.values or [""], range(len(category.values)) or [UNKNOWN]
+        parts.append(
+            columns[category.column].op(
+                "LabelEncoder",
+                gives=np.float32,
+                domain="ai.onnx.ml",
+                keys_strings=keys,
+                values_floats=[float(code) for code in codes],
+                default_float=float(UNKNOWN),
+            )
+        )
+    dense = side_by_side(parts)
+    if encoder.expansion is None:
+        return dense
+    source, match, slope, shift, low, high = encoder.expansion
+    cells = dense.columns(source)
+    return (cells * slope + shift).clip(low, high).unless(cells.test("Equal", match), 1)
+
+
+def _numbers(encoder: NumberEncoder, cells: Tensor) -> Tensor:
+    missing = cells.test("IsNaN")
+    values = cells.unless(missing, 0)
+    if encoder.log:
+        wide = values.cast(np.float64)  # ONNX has no log1p.
+        values = ((wide.op("Abs") + 1).op("Log") * wide.op("Sign")).cast(np.float32)
+    values = values.clip(encoder.lowest, encoder.highest) * encoder.scale
+    values = (values - encoder.mean * encoder.scale).unless(missing, 0)
+    flags = missing.cast(np.float32).columns(encoder.flagged)
+    return side_by_side([values, flags]) if len(encoder.flagged) else values
+
+
+def _outputs(network: Network, values: Tensor) -> Tensor:
+    architecture = network.architecture
+
+    def linear(layer: str, values: Tensor) -> Tensor:
+        return values @ network.weights[f"{layer}.weight"] + network.weights[f"{layer}.bias"]
+
+    for depth in range(len(architecture.hidden)):
+        values = linear(f"hidden{depth}", values).op("Relu")
+    if architecture.conv_filters:
+        starts = architecture.conv_stride * np.arange(architecture.conv_positions)
+        windows = values.columns(starts[:, None] + np.arange(architecture.conv_kernel))
+        values = linear("conv", windows).op("Relu").op("Flatten")
+    output = linear("output", values)
+    if not architecture.dueling:
+        return output
+    advantage = output.columns(np.arange(1, len(network.weights["output.bias"])))
+    return output.columns([0]) + advantage - advantage.reduce("ReduceMean")
+
+
+def _scores(scorer: DQNScorer, columns: Columns) -> tuple[Tensor, Tensor]:
+    logits = outputs = _outputs(scorer.network, _inputs(scorer.encoder, columns)).cast(np.float64)
+    if (decoder := scorer.calibration.decoder) is not None:
+        half = (outputs @ decoder[:-1] + decoder[-1]) * 0.5
+        logits = (half + (half * half + calibration.FLOOR**2).op("Sqrt")).op("Log")
+    probabilities = (logits * scorer.calibration.scale + scorer.calibration.offsets).op("Softmax")
+    return probabilities, outputs if scorer.rewards is None else probabilities @ scorer.rewards
+
+
+def _vote(scorer: ShardedScorer, scores: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+    probabilities, values = zip(*scores, strict=True)
+    if not scorer.geometric:
+        mean = _weighted(probabilities, scorer.shares)
+    else:
+        say, known = scorer.say
+        logs = _weighted(((each + fusion.FLOOR).op("Log") for each in probabilities), say)
+        mean = (logs.op("Div", known) + np.log(known)).op("Softmax")
+    if scorer.vote == "majority":
+        classes = np.arange(scorer.counts.shape[1])
+        votes = (own.argmax().test("Equal", classes).cast(np.float64) for own in values)
+        return mean, reduce(add, votes, mean * 0.5).op("Div", len(scores))
+    return mean, _weighted(
+        values, scorer.shares
+    ) if scorer.rewards is None else mean @ scorer.rewards
+
+
+def _weighted(tensors: Iterable[Tensor], weights: np.ndarray) -> Tensor:
+    return reduce(Tensor.__add__, map(Tensor.__mul__, tensors, weights))
+
+
+def _alarmed(alarm: Alarm, probabilities: Tensor, values: Tensor) -> Tensor:
+    others = np.delete(np.arange(len(alarm.stakes)), alarm.benign)
+    threat, harmless = probabilities @ alarm.stakes[:, None], probabilities.columns([alarm.benign])
+    odds = (threat + TINY).op("Log") - (harmless + TINY).op("Log")
+    benign = values.columns(others).reduce("ReduceMax") - (odds - alarm.threshold)
+    places = np.insert(others, alarm.benign, len(alarm.stakes))
+    return side_by_side([values, benign]).columns(places)
+
+
+def _doubted(abstention: Abstention, probabilities: Tensor, columns: Columns) -> Tensor:
+    unsure = probabilities.reduce("ReduceMax").test("Less", abstention.least_confidence)
+    distances = []
+    for novelty in abstention.novelties:
+        points, centres = _inputs(novelty.encoder, columns), novelty.centres
+        nearest = (points @ (-2 * centres.T) + (centres**2).sum(axis=1)).reduce("ReduceMin")
+        distances.append(((points * points).reduce("ReduceSum") + nearest).op("Div", novelty.limit))
+    if not distances:
+        return unsure
+    return unsure.op("Or", reduce(add, distances).test("Greater", len(distances)))

@@ -1,0 +1,76 @@
+"""The routes."""
+
+from collections.abc import Sequence
+
+import msgspec
+from fastapi import FastAPI, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from qtriage import __version__
+from qtriage.errors import DataError
+from qtriage.server import openapi
+from qtriage.server.guard import Guard
+from qtriage.server.metrics import Metrics, Timing
+from qtriage.server.watching import Served, WatchedModel
+from qtriage.workflows.records import Verdict
+
+
+def create_app(model: WatchedModel, guard: Guard) -> FastAPI:
+    # FastAPI's own documentation pages would load scripts from another host.
+    app, metrics = FastAPI(title="qtriage", version=__version__, openapi_url=None), Metrics()
+    app.add_middleware(Timing, metrics=metrics)
+    app.add_exception_handler(DataError, _refuse)
+
+    def current() -> Served:
+        served = model.current()
+        metrics.follow(served.sha256)
+        return served
+
+    def answer(served: Served, verdicts: Sequence[Verdict], content: object) -> Response:
+        metrics.count(served.sha256, (verdict.prediction for verdict in verdicts))
+        headers = {"X-Model": served.sha256}
+        return Response(msgspec.json.encode(content), 200, headers, "application/json")
+
+    @app.post("/predict", openapi_extra=openapi.scoring(batch=False))
+    async def predict(request: Request) -> Response:
+        """Score one row."""
+        body = await guard.body(request)
+        served = current()
+        # A plain row takes less time to score than to hand to a thread.
+        verdict = served.scorer.score_plain(body)
+        verdict = verdict or await run_in_threadpool(served.scorer.score_one, body)
+        return answer(served, [verdict], verdict)
+
+    @app.post("/predict/batch", openapi_extra=openapi.scoring(batch=True))
+    async def predict_batch(request: Request) -> Response:
+        """Score an array of rows, in order."""
+        body = await guard.body(request)
+        served = current()
+        verdicts = await run_in_threadpool(served.scorer.score_many, body)
+        return answer(served, verdicts, verdicts)
+
+    @app.get("/health", openapi_extra={"security": []})
+    async def health() -> dict[str, str]:
+        """`ok`, or `stale` while the model's file cannot be read and the last sound one serves."""
+        current()
+        return {"status": "stale" if model.stale else "ok"}
+
+    @app.get("/metrics", response_class=Response)
+    async def prometheus(request: Request) -> Response:
+        """Counts and times, for Prometheus."""
+        guard.admit(request)
+        current()
+        return Response(metrics.text(model.stale), media_type=CONTENT_TYPE_LATEST)
+
+    @app.get("/openapi.json", include_in_schema=False)
+    async def description(request: Request) -> Response:
+        guard.admit(request)
+        return JSONResponse(openapi.document(app, current().scorer.model, bool(guard.token)))
+
+    return app
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    return JSONResponse({"detail": str(error)}, 422)

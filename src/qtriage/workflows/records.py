@@ -1,0 +1,182 @@
+"""JSON records to verdicts: what the server does with a request's body."""
+
+import io
+from contextlib import suppress
+from functools import lru_cache, partial
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from qtriage.errors import DataError
+from qtriage.models.model import Model
+from qtriage.readers import PROBLEM, ReadOptions, concatenate
+from qtriage.readers.formats import TABLE_READERS
+from qtriage.readers.roles import with_roles
+from qtriage.readers.source import Source
+from qtriage.schema.cells import to_categories
+from qtriage.schema.conform import conform_counting
+from qtriage.schema.names import match_names, require_names
+from qtriage.workflows.inert import as_text
+from qtriage.workflows.scoring import Verdicts, with_absent_fields
+
+SENSOR_FIELDS = {"zeek": ["proto", "conn_state"], "suricata": ["event_type", "proto", "flow"]}
+"""What each of a sensor's records has. It leaves out the other fields when they are unset."""
+MOST_FIELDS, MOST_CELLS = 50_000, 20_000_000
+_LONGEST_REMEMBERED = 200
+_LINES = bytes.maketrans(b"\r\n\0", b"  \n")
+"""Outside its strings a line break is only space, and JSON never holds a NUL."""
+
+Record = dict[str, msgspec.Raw]
+_PLAIN: dict[str, Any] = {"number": float | None, "category": str | int | None}
+
+
+class Verdict(msgspec.Struct):
+    id: str | None
+    prediction: str
+    confidence: float | None
+    probabilities: dict[str, float]
+    note: str | None
+
+
+class RecordScorer:
+    """Records are read as the lines of a JSON Lines file would be. Raises DataError."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.classes = model, [str(name) for name in model.classes]
+        self._names, kinds = pl.Series(self.classes), model.schema.kinds
+        self._numbers = [name for name in kinds if kinds[name] == "number"]
+        self._categories = [name for name in kinds if kinds[name] == "category"]
+        self._plain = self._plain_decoder()
+        self._spelt = lru_cache(4096)(
+            lambda cell: to_categories(pl.Series([cell], dtype=pl.String))
+        )
+
+    def score_plain(self, body: bytes) -> Verdict | None:
+        """The quick way, for one record that has the model's very names and types."""
+        if self._plain is None:
+            return None
+        try:
+            *cells, id_ = msgspec.structs.astuple(self._plain.decode(body))
+        except (ValueError, msgspec.DecodeError, RecursionError):
+            return None
+        texts = [None if cell is None else str(cell) for cell in cells[len(self._numbers) :]]
+        if any(len(text or "") > _LONGEST_REMEMBERED for text in texts):
+            return None
+        with np.errstate(over="ignore"):
+            numbers = np.array([cells[: len(self._numbers)]], np.float32)
+        columns = [
+            self._spelt(text).alias(name)
+            for name, text in zip(self._categories, texts, strict=True)
+        ]
+        features = (
+            pl.from_numpy(numbers, self._numbers, orient="row") if self._numbers else pl.DataFrame()
+        )
+        return self._verdicts(features.hstack(columns), [None if id_ is None else str(id_)])[0]
+
+    def score_one(self, body: bytes) -> Verdict:
+        return self._score([_decoded(body, Record)])[0]
+
+    def score_many(self, body: bytes) -> list[Verdict]:
+        records = _decoded(body, list[Record])
+        return self._score(records) if records else []
+
+    def _plain_decoder(self) -> "msgspec.json.Decoder[Any] | None":
+        names, source = [*self._numbers, *self._categories], self.model.source
+        if source.sensor or len(names) < len(self.model.schema.kinds) or self._id in names:
+            return None
+        kinds = self.model.schema.kinds
+        fields = [(f"f{at}", _PLAIN[kinds[name]]) for at, name in enumerate(names)]
+        rename = {f"f{at}": name for at, name in enumerate(names)} | {"id": self._id}
+        with suppress(ValueError):  # It takes no quote or control character in a name.
+            record = msgspec.defstruct(
+                "Plain", [*fields, ("id", str | int | None, None)], rename=rename
+            )
+            return msgspec.json.Decoder(record)
+        return None
+
+    @property
+    def _id(self) -> str:
+        return self.model.source.id or "id"
+
+    def _score(self, records: list[Record]) -> list[Verdict]:
+        cells = self._cells(records)
+        for name, column in match_names(self._numbers + self._categories, cells.columns).items():
+            if cells[column].dtype.is_nested():
+                raise DataError(f"The field {name!r} holds a list, where one value should be.")
+        features, bad_cells = conform_counting(cells, self.model.schema)
+        for name in bad_cells:
+            raise DataError(f"The field {name!r} is not a number.")
+        ids = (
+            as_text(cells[self._id]).to_list()
+            if self._id in cells.columns
+            else [None] * len(records)
+        )
+        return self._verdicts(features, ids)
+
+    def _cells(self, records: list[Record]) -> pl.DataFrame:
+        sensor = self.model.source.sensor
+        format = sensor if sensor in SENSOR_FIELDS else "jsonl"
+        # Every record gets a cell for every field of any of them.
+        fields = set[str]().union(*records)
+        if len(fields) > MOST_FIELDS or len(fields) * len(records) > MOST_CELLS:
+            raise DataError(
+                f"{len(fields):,} different fields in {len(records):,} rows are too many."
+            )
+        if format == "jsonl":
+            self._require_features(records)
+        else:
+            self._require_sensors(format, records)
+        lines = b"\0".join(map(msgspec.json.encode, records)).translate(_LINES)
+        source = Source("the body", partial(io.BytesIO, lines), "body")
+        try:
+            tables = TABLE_READERS[format](source, ReadOptions())
+            cells = concatenate(with_roles(tables, verdicts=False)).cells
+        finally:
+            source.close()
+        if format == "jsonl" and self.model.source.format == format:
+            cells, _ = with_absent_fields(cells, self.model)
+        for problem in cells.get_column(PROBLEM, default=pl.Series()).drop_nulls():
+            raise DataError(problem)
+        return cells
+
+    def _require_features(self, records: list[Record]) -> None:
+        """A field that a record leaves out is more likely a mistake than a missing value."""
+        if self.model.source.format == "jsonl":  # Its training rows could nest or omit fields.
+            return
+        shapes = list(map(frozenset, records))
+        for fields in dict.fromkeys(shapes):
+            try:
+                require_names(self.model.schema.kinds, sorted(fields), "feature")
+            except DataError as error:
+                row = shapes.index(fields) + 1
+                raise DataError(f"Row {row}: {error} Give null for a missing value.") from None
+
+    @staticmethod
+    def _require_sensors(sensor: str, records: list[Record]) -> None:
+        for row, record in enumerate(records, 1):
+            for name in SENSOR_FIELDS[sensor]:
+                if name not in record:
+                    raise DataError(f"Row {row}: The field {name!r} of a {sensor} flow is missing.")
+            if sensor == "suricata" and bytes(record["event_type"]) != b'"flow"':
+                raise DataError(f"Row {row}: The field 'event_type' is not 'flow'.")
+
+    def _verdicts(self, features: pl.DataFrame, ids: list[str | None]) -> list[Verdict]:
+        found = Verdicts.of(self.model.score_features(features), self._names)
+        shares = (dict(zip(self.classes, row, strict=True)) for row in found.probabilities.tolist())
+        columns = (
+            found.predictions.to_list(),
+            found.confidence.to_list(),
+            shares,
+            found.notes.to_list(),
+        )
+        return list(map(Verdict, ids, *columns))
+
+
+def _decoded(body: bytes, kind: Any) -> Any:
+    try:
+        return msgspec.json.decode(body.decode("utf-8-sig"), type=kind)
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        expected = "a JSON object" if kind is Record else "a JSON array of objects"
+        raise DataError(f"The body is not {expected}: {error}.") from None
