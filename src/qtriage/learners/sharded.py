@@ -140,7 +140,9 @@ class ShardedLearner(Struct, frozen=True):
         """The last piece: the vote, and a decision fitted on all the shards' held-out rows."""
         counts = np.stack([shard.counts for shard in shards])
         scored = [shard.held_out for shard in shards if shard.held_out]
-        held_out = HeldOut(*map(np.concatenate, zip(*scored, strict=True))) if scored else None
+        # Stored arrays come back row by row, and the last bit of a sum follows the layout.
+        joined = (np.ascontiguousarray(np.concatenate(part)) for part in zip(*scored, strict=True))
+        held_out = HeldOut(*joined) if scored else None
         rewards, notes = None, _gathered([shard.notes for shard in shards])
         if (settings := self._joint_decision()) and held_out:
             rewards, chosen = choose_rewards(settings, held_out, counts.sum(axis=0), classes)
