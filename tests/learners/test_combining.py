@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from qtriage.learners.comparing import COMBINER, VOTE, compare, explain
+from qtriage.learners.comparing import COMBINER, VOTE, compare
 from qtriage.learners.examples import Examples
 from qtriage.learners.folds import fold_numbers
 from qtriage.learners.leaning import decide
@@ -26,8 +26,8 @@ def deciding(wrong_rows, instead=1):
 
 
 def kept_of(decisions):
-    kept, candidates = compare(decisions, examples_of(LABELS))
-    return kept, explain(kept, candidates, len(LABELS))
+    kept, _, why = compare(decisions, examples_of(LABELS))
+    return kept, why
 
 
 def test_a_clear_lead_is_kept():
@@ -44,6 +44,15 @@ def test_a_lead_within_noise_leaves_the_vote():
     )
     assert kept == VOTE
     assert "DQN combiner leads by no more than noise" in why
+
+
+def test_a_vote_that_hardly_errs_yields_only_to_a_wide_lead():
+    perfect = deciding(slice(0))
+    kept, why = kept_of({VOTE: deciding(slice(9)), COMBINER: perfect, "trees": perfect})
+    assert kept == VOTE
+    assert "DQN combiner leads on too few rows, as the vote errs on 0.45%" in why
+    alarmed = deciding(slice(9), instead=2)
+    assert kept_of({VOTE: alarmed, COMBINER: perfect, "trees": alarmed})[0] == COMBINER
 
 
 def test_no_score_excuses_giving_up_a_class_that_a_member_detects():

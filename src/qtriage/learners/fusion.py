@@ -9,7 +9,7 @@ import numpy as np
 
 from qtriage.errors import SettingsError
 from qtriage.learners.checking import checked_seed
-from qtriage.learners.comparing import COMBINER, VOTE, compare, explain
+from qtriage.learners.comparing import COMBINER, VOTE, compare
 from qtriage.learners.dqn import DQNLearner
 from qtriage.learners.dqn_settings import plain
 from qtriage.learners.examples import Examples, Fitted, Learner, Progress
@@ -128,8 +128,8 @@ class FusionLearner(msgspec.Struct, frozen=True):
             )
             scorer = FusionScorer(consulted.ensemble, vote, VOTE, [])
         else:
-            scorer = self._best(consulted, settings)
-            notes.append(explain(scorer.kept, scorer.candidates, len(rows)))
+            scorer, why = self._best(consulted, settings)
+            notes.append(why)
         return Fitted(scorer, notes)
 
     def _learn(self, states: Examples) -> DQNScorer:
@@ -138,7 +138,7 @@ class FusionLearner(msgspec.Struct, frozen=True):
     def _cross_fit(self, states: Examples, folds: int) -> CrossFitted:
         return cross_fit([self.combiner()], states, folds, jobs=self.jobs)[0]
 
-    def _best(self, consulted: Consulted, settings: FusionSettings) -> FusionScorer:
+    def _best(self, consulted: Consulted, settings: FusionSettings) -> tuple[FusionScorer, str]:
         opinions, examples, states = consulted.opinions, consulted.examples, consulted.states()
         last_voters = np.cumsum([len(fit.opinions) for fit in consulted.fits.values()]) - 1
         weights = {VOTE: voting_weights(opinions, examples)}
@@ -150,8 +150,10 @@ class FusionLearner(msgspec.Struct, frozen=True):
         held_out = self._cross_fit(states, _COMBINER_FOLDS).opinions[0]
         learnt = decide(held_out, examples, settings.reward_exponent)
         decisions = {VOTE: votes[VOTE][1], COMBINER: learnt}
-        kept, candidates = compare(decisions | {name: votes[name][1] for name in votes}, examples)
+        kept, candidates, why = compare(
+            decisions | {name: votes[name][1] for name in votes}, examples
+        )
         if kept != COMBINER:
-            return FusionScorer(consulted.ensemble, votes[kept][0], kept, candidates)
+            return FusionScorer(consulted.ensemble, votes[kept][0], kept, candidates), why
         combiner = msgspec.structs.replace(self._learn(states), rewards=learnt.rewards)
-        return FusionScorer(consulted.ensemble, combiner, kept, candidates)
+        return FusionScorer(consulted.ensemble, combiner, kept, candidates), why
