@@ -1,6 +1,6 @@
 """Run benchmarks and print their figures as a Markdown table.
 
-Set QTRIAGE_TASKS to the folder of the tasks, and leave the machine otherwise idle.
+Set QTRIAGE_DATA and QTRIAGE_TASKS as docs/benchmarks.md says, and leave the machine idle.
 """
 
 import argparse
@@ -9,8 +9,8 @@ import subprocess
 import sys
 from importlib import import_module
 
-NAMES = ["quality", "fit", "engine", "fusion", "sharding", "forget"]
-NAMES += ["read", "predict", "serve", "memory"]
+NAMES = ["quality", "traces", "fit", "engine", "fusion", "sharding", "forget"]
+NAMES += ["read", "predict", "serve", "memory", "decisions"]
 
 
 def cell(value: object) -> str:
