@@ -12,6 +12,11 @@ x,10.0.0.4,4,443,NtClose NtOpenFile,,
 """
 
 
+def test_a_table_may_have_no_column_to_leave_out(tmp_path):
+    (tmp_path / "a.csv").write_text("bytes,label\n5,a\n2,b\n9,a\n")
+    assert qtriage.read(tmp_path / "a.csv").others.shape == (3, 0)
+
+
 def test_columns_are_typed_and_unlabelled_rows_go_with_a_warning(tmp_path):
     (tmp_path / "a.csv").write_text(TABLE)
     with pytest.warns(UserWarning, match="Left out 1 row"):

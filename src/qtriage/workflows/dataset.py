@@ -62,7 +62,9 @@ def read(
         ),
         y=rows.labels.alias(rows.source.target or "") if has_labels else None,
         ids=rows.ids,
-        others=pl.DataFrame([rows.cells[name] for name in dropped], height=rows.cells.height),
+        others=pl.DataFrame(
+            [rows.cells[name] for name in dropped] or None, height=rows.cells.height
+        ),
         dropped=dropped,
         format=rows.source.format,
         notes=rows.notes,
