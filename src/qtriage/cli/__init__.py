@@ -19,9 +19,9 @@ def main() -> None:
     atexit.register(gc.freeze)
     try:
         # Imported here, so that Ctrl-C is clean while the libraries load.
-        from qtriage.cli.app import app
+        from qtriage.cli.app import app_for
 
-        app(prog_name="qtriage")
+        app_for(sys.argv[1:])(prog_name="qtriage")
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
     except QtriageError as error:

@@ -1,5 +1,6 @@
 """The list of commands. Each imports its workflow when it runs, to keep start-up quick."""
 
+import copy
 import io
 import sys
 from collections.abc import Callable
@@ -48,8 +49,18 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in COMMANDS:
-    app.command()(expand_groups(command))
+    app.command(command.__name__)(expand_groups(command))
 app.add_typer(reproduce)
+
+
+def app_for(arguments: list[str]) -> typer.Typer:
+    """The app with only the command that is asked for: Typer takes time over every option."""
+    asked = [each for each in app.registered_commands if [each.name] == arguments[:1]]
+    if not asked:
+        return app
+    narrowed = copy.copy(app)
+    narrowed.registered_commands, narrowed.registered_groups = asked, []
+    return narrowed
 
 
 def _print_version(wanted: bool) -> None:

@@ -28,7 +28,8 @@ class CategoryEncoder(Struct, frozen=True):
     def encode(self, cells: pl.Series) -> tuple[np.ndarray, np.ndarray]:
         """The codes, and which cells are unknown. Missing and unknown cells light no input."""
         codes = codes_in(self.values, cells)
-        return codes, (codes == UNKNOWN) & cells.is_not_null().to_numpy()
+        unknown = codes == UNKNOWN
+        return codes, unknown & cells.is_not_null().to_numpy() if cells.has_nulls() else unknown
 
     def one_hot(self, source: int) -> Expansion:
         codes = np.arange(len(self.values), dtype=np.float32)

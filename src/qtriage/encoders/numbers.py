@@ -47,8 +47,13 @@ class NumberEncoder(Struct, frozen=True):
         encoder = cls(scaling == "log", lowest, highest, mean, scale, flagged)
         return encoder, encoder._standardised(values, missing)
 
-    def encode(self, cells: np.ndarray) -> np.ndarray:
-        values = _signed_log(cells) if self.log else cells.copy()
+    def encode(self, cells: np.ndarray, exact: bool = False) -> np.ndarray:
+        """`exact` takes longer, and rounds each logarithm correctly.
+
+        Otherwise its last bit depends on the maths library, and a narrow bin magnifies that bit.
+        """
+        values = cells.astype(np.float64) if exact and self.log else cells
+        values = _signed_log(values).astype(np.float32, copy=False) if self.log else values.copy()
         return self._standardised(values, np.isnan(values))
 
     def _standardised(self, values: np.ndarray, missing: np.ndarray) -> np.ndarray:

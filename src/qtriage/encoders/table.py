@@ -73,10 +73,10 @@ class TableEncoder(Struct, frozen=True):
         encoder = replace(encoder, expansion=encoder._expansion(values, labels, bins))
         return encoder, encoder._assembled(features, values, traces).rows
 
-    def encode(self, features: pl.DataFrame) -> Encoded:
+    def encode(self, features: pl.DataFrame, exact: bool = False) -> Encoded:
         traces = [encoder.traces(features[encoder.column]) for encoder in self.calls]
         cells = _number_cells(features, self.number_columns, self.calls, traces)
-        return self._assembled(features, self.numbers.encode(cells), traces)
+        return self._assembled(features, self.numbers.encode(cells, exact), traces)
 
     def inputs(self, rows: Rows, chosen: np.ndarray) -> np.ndarray:
         """The network's inputs for the `chosen` row numbers."""

@@ -6,10 +6,15 @@ import numpy as np
 import polars as pl
 
 UNKNOWN = -1
+_FEW_VALUES = 1000
+"""Up to here, as in a request or a stream, a dict is quicker than setting up an Enum."""
 
 
 def codes_in(vocabulary: Sequence[str] | pl.Series, values: pl.Series) -> np.ndarray:
     """The place of each value in the vocabulary, or UNKNOWN."""
+    if len(values) <= _FEW_VALUES:
+        places = dict(zip(vocabulary, range(len(vocabulary)), strict=True))
+        return np.array([places.get(value, UNKNOWN) for value in values.to_list()], np.int32)
     codes = values.cast(pl.Enum(vocabulary), strict=False).to_physical()
     return codes.cast(pl.Int32).fill_null(UNKNOWN).to_numpy()
 

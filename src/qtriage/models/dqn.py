@@ -48,9 +48,9 @@ class DQNScorer(Struct, frozen=True, tag="dqn"):
     def encoder(self) -> TableEncoder:
         return self.network.encoder
 
-    def score(self, features: pl.DataFrame) -> Scores:
-        """Score conformed features."""
-        rows, unseen, known_calls = self.encoder.encode(features)
+    def score(self, features: pl.DataFrame, exact: bool = True) -> Scores:
+        """Score conformed features. With `exact`, another runtime can give the same scores."""
+        rows, unseen, known_calls = self.encoder.encode(features, exact)
         outputs = self.network.outputs(rows)
         probabilities = self.calibration.probabilities(outputs)
         values = (

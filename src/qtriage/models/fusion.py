@@ -28,6 +28,8 @@ class Opinions(NamedTuple):
 def ask(scorer: MemberScorer, features: pl.DataFrame, stages: int) -> Opinions:
     if isinstance(scorer, TreeScorer):
         staged = scorer.score_stages(features, stages)
+    elif isinstance(scorer, DQNScorer):
+        staged = [scorer.score(features, exact=False)]  # A fusion is never exported.
     else:
         staged = [scorer.score(features)]
     stacked = np.stack([scores.probabilities for scores in staged])

@@ -1,5 +1,7 @@
 """A model: all that is needed to go from cells to scores."""
 
+from concurrent.futures import ThreadPoolExecutor
+from threading import Lock
 from typing import Any
 
 import polars as pl
@@ -20,7 +22,9 @@ from qtriage.schema.conform import conform
 Label = str | int | float | bool
 Scorer = DQNScorer | FusionScorer | TreeScorer | ForeignScorer | ShardedScorer
 
-CHUNK_ROWS = 65_536
+CHUNK_ROWS = 16_384
+_SHARING_CORES = Lock()
+"""BLAS has one setting for the process, and overlapping callers would restore each other's."""
 
 
 class Model(Struct, frozen=True):
@@ -46,14 +50,25 @@ class Model(Struct, frozen=True):
     def score_features(self, features: pl.DataFrame) -> Scores:
         """Score conformed features, and apply the operating point."""
         if features.height > CHUNK_ROWS:
-            chunks = features.iter_slices(CHUNK_ROWS)
-            return Scores.concatenate([self.score_features(chunk) for chunk in chunks])
+            return self._score_in_chunks(features)
         probabilities, values, unseen, review = self.scorer.score(features)
         if self.policy:
             values = self.policy.values(probabilities, values)
         if self.policy and self.policy.abstention:
             review = review.fill_null(self.policy.abstention.reasons(probabilities, features))
         return Scores(probabilities, values, unseen, review)
+
+    def _score_in_chunks(self, features: pl.DataFrame) -> Scores:
+        """Side by side. BLAS's own threads would share only the matrix products."""
+        from threadpoolctl import threadpool_limits
+
+        with (
+            _SHARING_CORES,
+            threadpool_limits(1, "blas"),
+            ThreadPoolExecutor(pl.thread_pool_size()) as pool,
+        ):
+            chunks = features.iter_slices(CHUNK_ROWS)
+            return Scores.concatenate(list(pool.map(self.score_features, chunks)))
 
 
 def members(scorer: Scorer) -> list[MemberScorer]:

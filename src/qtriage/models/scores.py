@@ -9,6 +9,7 @@ import polars as pl
 REVIEW = "review"
 """The verdict of a row that needs an analyst."""
 LEAST_KNOWN_CALLS = 0.5
+_REASONS = pl.Series("review", [None, "no calls", "under half of its calls are known to the model"])
 
 
 class Scores(NamedTuple):
@@ -32,15 +33,14 @@ def jointly(
     unseen: Sequence[np.ndarray], reviews: Sequence[pl.Series]
 ) -> tuple[np.ndarray, pl.Series]:
     """The doubts of several scorers as one model's: what one of them has seen, it has seen."""
+    if reviews[0].null_count() == len(reviews[0]):
+        return np.all(unseen, axis=0), reviews[0]
     scored = np.any([reasons.is_null().to_numpy() for reasons in reviews], axis=0)
     return np.all(unseen, axis=0), reviews[0].set(pl.Series(scored), None)
 
 
 def review_reasons(known_calls: np.ndarray | None, height: int) -> pl.Series:
     """A trace that the model cannot read must not be given a family."""
-    reasons = pl.Series(
-        "review", [None, "no calls", "under half of its calls are known to the model"]
-    )
     if known_calls is None:
-        return reasons.clear(height)
-    return reasons.gather(np.isnan(known_calls) + 2 * (known_calls < LEAST_KNOWN_CALLS))
+        return _REASONS.new_from_index(0, height)
+    return _REASONS.gather(np.isnan(known_calls) + 2 * (known_calls < LEAST_KNOWN_CALLS))

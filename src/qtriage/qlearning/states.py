@@ -70,6 +70,12 @@ def _expanded(dense: Array, expansion: Expansion) -> Array:
     xp = dense.__array_namespace__()
     source, match, slope, shift, low, high = expansion
     cells = xp.take(dense, source, axis=1, mode="clip")
+    if xp is np:  # The same in place. An input that can match is 0 where it does not.
+        matched = cells == match
+        cells *= slope
+        cells += shift
+        np.minimum(np.maximum(cells, low, out=cells), high, out=cells)
+        return np.add(cells, matched, out=cells)
     return xp.where(cells == match, 1, xp.minimum(xp.maximum(cells * slope + shift, low), high))
 
 
