@@ -1,6 +1,11 @@
 import io
 import json
+import os
+import subprocess
 import sys
+from contextlib import closing, contextmanager
+from functools import partial
+from http.client import HTTPConnection
 from typing import NamedTuple
 
 import polars as pl
@@ -71,3 +76,40 @@ def model(flows, tmp_path_factory):
     rows = read_training_rows(folder / "flows.csv", ReadOptions(), ColumnChoice())
     train(rows, Recipe(settings={"steps": 200}).learner(), folder / "model")
     return folder / "model"
+
+
+@pytest.fixture(scope="session")
+def serving():
+    """Run `qtriage serve` on a free loopback port, and yield a function that asks it."""
+
+    @contextmanager
+    def start(*arguments):
+        command = [sys.executable, "-m", "qtriage", "serve", *map(str, arguments), "--port", "0"]
+        environment = {name: value for name, value in os.environ.items() if name != "QTRIAGE_TOKEN"}
+        with subprocess.Popen(
+            command, stderr=subprocess.PIPE, text=True, env=environment
+        ) as server:
+            try:
+                yield partial(_ask, int(server.stderr.readline().rpartition("127.0.0.1:")[2]))
+            finally:
+                server.terminate()
+
+    return start
+
+
+class Answer(NamedTuple):
+    status: int
+    text: str
+    model: str | None
+
+    def json(self):
+        return json.loads(self.text)
+
+
+def _ask(port, path, body=None, **headers):
+    body = json.dumps(body) if isinstance(body, dict | list) else body
+    with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
+        headers = {name.replace("_", "-"): value for name, value in headers.items()}
+        connection.request("GET" if body is None else "POST", path, body, headers)
+        response = connection.getresponse()
+        return Answer(response.status, response.read().decode(), response.getheader("X-Model"))

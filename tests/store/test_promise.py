@@ -14,6 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 from qtriage import DQNClassifier, FusionClassifier, load
+from qtriage.errors import SettingsError
 from qtriage.models.file import to_bytes
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -90,6 +91,42 @@ def test_a_shard_can_shrink_to_one_row_then_none_and_fill_again(samples, kind):
     assert_fresh(samples, model, rows, **kind)
     samples.add(model, other, allow_forgotten=True)
     assert_fresh(samples, model, pl.concat([rows, other]), **kind)
+
+
+POINT = {
+    "benign": "benign",
+    "max_false_alarms": 0.4,
+    "costs": {"wiper": {"benign": 5}},
+    "abstain": True,
+}
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [{"n_slices": 2, "rare_rows": 45}, {"base": XGBClassifier(n_estimators=2)}],
+    ids=["dqn", "trees"],
+)
+@settings(max_examples=2)
+@given(going=st.sets(st.sampled_from([f"s{number}" for number in range(40)]), min_size=1))
+def test_an_operating_point_keeps_the_promise(samples, tmp_path_factory, kind, going):
+    rows, folder = samples.ordinary(300), tmp_path_factory.mktemp("model")
+    (model := samples.fit(rows, **kind, **POINT)).save(folder)
+    load(folder).forget(going)
+    assert to_bytes(load(folder).model_.policy) != to_bytes(model.model_.policy)
+    assert_fresh(samples, load(folder), rows.filter(~pl.col("id").is_in(going)), **kind, **POINT)
+
+
+def test_no_operating_point_stands_in_the_way_of_forgetting(samples):
+    rows = samples.ordinary(300)
+    model, benign = samples.fit(rows, **POINT), rows.filter(label="benign")["id"]
+    assert len(model.forget(benign[0]).retrained) == 1
+    with pytest.raises(SettingsError, match="Raise the budget"):
+        samples.fit(rows.filter(~pl.col("id").is_in(benign[:-4].implode())), **POINT)
+    with pytest.warns(UserWarning, match="false-alarm rate of 40%"):
+        model.forget(benign[1:-4])
+    with pytest.warns(UserWarning, match="No held-out row is 'benign'"):
+        model.forget(benign[-4:])
+    assert model.audit().equal
 
 
 def test_repeated_rows_without_ids_are_forgotten_by_their_cells(samples):

@@ -8,6 +8,8 @@ from msgspec import Struct
 TINY = 1e-30
 _Z = 1.959964
 _WIDEST_MARGIN = 0.01
+_FAINTEST = 1e-4
+"""Odds under this, for each class, raise no alarm: pooled probabilities have a floor near it."""
 
 
 class FalseAlarms(Struct, frozen=True):
@@ -53,7 +55,8 @@ class Alarm(Struct, frozen=True):
         # Clear of that row's score, so that its duplicates are no ties.
         gap = odds[odds > passed].min(initial=np.inf) - passed
         threshold = float(passed + min(gap / 2, _WIDEST_MARGIN))
-        rate = float(np.average(odds > passed, weights=weights))
+        threshold = max(threshold, math.log(_FAINTEST * stakes.sum() + TINY))
+        rate = float(np.average(odds > threshold, weights=weights))
         return cls(benign, stakes, threshold, FalseAlarms(budget, rows, rate, *wilson(rate, rows)))
 
     def values(self, probabilities: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -101,10 +101,8 @@ def _variants(profile: Profile, features: pl.DataFrame) -> Iterator[Variants]:
 
 def _other_numbers(profile: Profile, features: pl.DataFrame) -> Iterator[Variants]:
     names, typical = profile.number_columns, profile.edges[:, _TYPICAL_DECILES]
-    cells, rest = (
-        number_matrix(features, names),
-        features[[n for n in features.columns if n not in set(names)]],
-    )
+    cells, numbers = number_matrix(features, names), set(names)
+    rest = [column for column in features if column.name not in numbers]
     # Deciles that are equal are tried once, and count for them all.
     equal = typical[:, :, None] == typical[:, None, :]
     weights = np.where(np.tril(equal, -1).any(axis=2), 0, equal.mean(axis=2))
@@ -113,7 +111,7 @@ def _other_numbers(profile: Profile, features: pl.DataFrame) -> Iterator[Variant
         rows, columns, deciles = (each[part] for each in changes)
         changed = np.take(cells.T, rows, axis=1)
         changed[columns, np.arange(len(rows))] = typical[columns, deciles]
-        frame = pl.from_numpy(changed, names, orient="col").hstack(rest[rows].get_columns())
+        frame = pl.from_numpy(changed.T, names, orient="row").hstack([each[rows] for each in rest])
         values = pl.Series(cells[rows, columns], nan_to_null=True).cast(pl.String)
         values = values.str.strip_suffix(".0").fill_null("missing")
         yield Variants(frame, rows, pl.Series(names)[columns], values, weights[columns, deciles])

@@ -90,7 +90,7 @@ def _curves(
     area_name: str,
 ) -> Figure:
     """The first twenty curves get a line style and a name; any others are grey."""
-    figure = Figure((8, 5), layout="constrained")
+    figure = Figure((7.5, 5), layout="constrained")
     axes = _axes(figure, title, across, up)
     lines, names = [], []
     for number, (name, (x, y, area)) in enumerate(curves.items()):
@@ -99,7 +99,7 @@ def _curves(
             names.append(f"{_name(name)} ({area:.3f})")
         else:
             axes.plot(x, y, color="0.8", linewidth=0.6, zorder=1)
-    axes.set(box_aspect=1, xlim=_UNIT, ylim=_UNIT)
+    axes.set(xlim=_UNIT, ylim=_UNIT)
     figure.legend(
         lines, names, loc="outside right upper", title=area_name, fontsize=9, frameon=False
     )

@@ -1,6 +1,7 @@
 """JSON records to verdicts: what the server does with a request's body."""
 
 import io
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any
@@ -13,7 +14,7 @@ from qtriage.errors import DataError
 from qtriage.models.model import Model
 from qtriage.readers import PROBLEM, ReadOptions, concatenate
 from qtriage.readers.formats import TABLE_READERS
-from qtriage.readers.roles import with_roles
+from qtriage.readers.limits import JSON_DEPTH, too_deep
 from qtriage.readers.source import Source
 from qtriage.schema.cells import to_categories
 from qtriage.schema.conform import conform_counting
@@ -23,7 +24,7 @@ from qtriage.workflows.scoring import Verdicts, with_absent_fields
 
 SENSOR_FIELDS = {"zeek": ["proto", "conn_state"], "suricata": ["event_type", "proto", "flow"]}
 """What each of a sensor's records has. It leaves out the other fields when they are unset."""
-MOST_FIELDS, MOST_CELLS = 50_000, 20_000_000
+MOST_ROWS, MOST_FIELDS, MOST_CELLS = 100_000, 50_000, 20_000_000
 _LONGEST_REMEMBERED = 200
 _LINES = bytes.maketrans(b"\r\n\0", b"  \n")
 """Outside its strings a line break is only space, and JSON never holds a NUL."""
@@ -80,6 +81,8 @@ class RecordScorer:
 
     def score_many(self, body: bytes) -> list[Verdict]:
         records = _decoded(body, list[Record])
+        if len(records) > MOST_ROWS:
+            raise DataError(f"The body has {len(records):,} rows, and the limit is {MOST_ROWS:,}.")
         return self._score(records) if records else []
 
     def _plain_decoder(self) -> "msgspec.json.Decoder[Any] | None":
@@ -105,6 +108,10 @@ class RecordScorer:
         for name, column in match_names(self._numbers + self._categories, cells.columns).items():
             if cells[column].dtype.is_nested():
                 raise DataError(f"The field {name!r} holds a list, where one value should be.")
+        kinds = self.model.schema.kinds
+        for column in set(cells.columns) - kinds.keys():
+            if (name := column.partition(".")[0]) in kinds and cells[column].count():
+                raise DataError(f"The field {name!r} holds an object, where one value should be.")
         features, bad_cells = conform_counting(cells, self.model.schema)
         for name in bad_cells:
             raise DataError(f"The field {name!r} is not a number.")
@@ -118,21 +125,17 @@ class RecordScorer:
     def _cells(self, records: list[Record]) -> pl.DataFrame:
         sensor = self.model.source.sensor
         format = sensor if sensor in SENSOR_FIELDS else "jsonl"
-        # Every record gets a cell for every field of any of them.
-        fields = set[str]().union(*records)
-        if len(fields) > MOST_FIELDS or len(fields) * len(records) > MOST_CELLS:
-            raise DataError(
-                f"{len(fields):,} different fields in {len(records):,} rows are too many."
-            )
         if format == "jsonl":
             self._require_features(records)
         else:
             self._require_sensors(format, records)
         lines = b"\0".join(map(msgspec.json.encode, records)).translate(_LINES)
+        _check_size(records, lines)
         source = Source("the body", partial(io.BytesIO, lines), "body")
         try:
-            tables = TABLE_READERS[format](source, ReadOptions())
-            cells = concatenate(with_roles(tables, verdicts=False)).cells
+            cells = concatenate(TABLE_READERS[format](source, ReadOptions())).cells
+        except pl.exceptions.PolarsError as error:
+            raise DataError(f"The body cannot be read: {error}") from None
         finally:
             source.close()
         if format == "jsonl" and self.model.source.format == format:
@@ -161,6 +164,8 @@ class RecordScorer:
                     raise DataError(f"Row {row}: The field {name!r} of a {sensor} flow is missing.")
             if sensor == "suricata" and bytes(record["event_type"]) != b'"flow"':
                 raise DataError(f"Row {row}: The field 'event_type' is not 'flow'.")
+            if sensor == "suricata" and not _is_object(record["flow"]):
+                raise DataError(f"Row {row}: The field 'flow' is not an object.")
 
     def _verdicts(self, features: pl.DataFrame, ids: list[str | None]) -> list[Verdict]:
         found = Verdicts.of(self.model.score_features(features), self._names)
@@ -172,6 +177,28 @@ class RecordScorer:
             found.notes.to_list(),
         )
         return list(map(Verdict, ids, *columns))
+
+
+def _check_size(records: list[Record], lines: bytes) -> None:
+    """Every row gets a cell for every field of any row, so a small body could fill the memory."""
+    fields = set[object]().union(*records)
+    if lines.count(b"{") > len(records):
+        fields = {path for record in records for path in _paths(record)}
+    if len(fields) > MOST_FIELDS or len(fields) * len(records) > MOST_CELLS:
+        raise DataError(f"{len(fields):,} different fields in {len(records):,} rows are too many.")
+
+
+def _paths(record: Record, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    if len(above) > JSON_DEPTH:
+        raise too_deep(f"The field {above[0]!r}")
+    for name, value in record.items():
+        yield (path := (*above, name))
+        if _is_object(value):
+            yield from _paths(_decoded(bytes(value), Record), path)
+
+
+def _is_object(value: msgspec.Raw) -> bool:
+    return memoryview(value)[0] == ord("{")
 
 
 def _decoded(body: bytes, kind: Any) -> Any:

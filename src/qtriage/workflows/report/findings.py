@@ -63,7 +63,7 @@ def plots(evaluations: Mapping[str, Evaluation], sample: Sample) -> list[Plot]:
         "Precision and recall": "Each class against the rest, the rarest first.",
         "ROC": "Each class against the rest, the rarest first.",
         "Calibration": "Below the diagonal, the model is surer than it should be.",
-        "Learning curve": "On a sample of the training rows, and the mean over a model's networks. "
+        "Learning curve": "On samples of rows, and the mean over a model's networks. "
         "The held-out line ends where those rows joined training.",
         "Importance": "How far the log-odds of a verdict move when a cell takes typical training "
         f"values, or a call is left out. On {even.height:,} rows, spread evenly over the verdicts.",

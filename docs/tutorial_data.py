@@ -1,0 +1,77 @@
+"""Write the synthetic files of the tutorials into the current folder.
+
+They have the layouts of real ones. Scores on them say nothing of real traffic or malware.
+"""
+
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from qtriage.workflows.synthetic import synthetic_flows
+
+ORDINARY = "NtOpenFile NtReadFile NtClose LdrLoadDll RegOpenKeyExW GetSystemInfo".split()
+FAMILIES = {
+    "downloader": (300, "InternetOpenA URLDownloadToFileW ShellExecuteExW"),
+    "spyware": (200, "SetWindowsHookExA GetAsyncKeyState InternetOpenA"),
+    "injector": (80, "VirtualAllocEx WriteProcessMemory CreateRemoteThread"),
+    "worm": (20, "NetShareEnum CopyFileW ShellExecuteExW"),
+}
+BEHAVIOURS = {  # The usual count in goodware, and in ransomware.
+    "files_read": (60, 300),
+    "files_written": (12, 150),
+    "files_deleted": (2, 40),
+    "registry_writes": (9, 6),
+    "processes": (2, 4),
+    "crypto_calls": (3, 60),
+}
+generator = np.random.default_rng(0)
+
+
+def hashes(prefix, count):
+    return [sha256(f"{prefix}{number}".encode()).hexdigest() for number in range(count)]
+
+
+def flows():
+    march, april = (synthetic_flows(seed).drop("row") for seed in (0, 1))
+    march.write_csv("march.csv")
+    april.with_columns(pl.col("duration") * 4).write_csv("april.csv")
+    april.sample(20, seed=0).drop("label").write_csv("live.csv")
+    april.filter(label="flood")[0].drop("label").write_ndjson("flow.json")
+    Path("costs.csv").write_text("true,predicted,cost\nexfiltration,benign,20\n")
+
+
+def traces(prefix):
+    rows = [
+        (" ".join(generator.choice(ORDINARY * 3 + calls.split(), 20)), family)
+        for family, (count, calls) in FAMILIES.items()
+        for _ in range(count)
+    ]
+    frame = pl.DataFrame(rows, ["api", "family"], orient="row")
+    return frame.insert_column(0, pl.Series("sha256", hashes(prefix, len(rows))))
+
+
+def behaviours(prefix, count):
+    ransomware = (generator.random(count) < 0.3).astype(int)
+    counts = {
+        name: generator.lognormal(np.log(usual)[ransomware], 1.2).astype(int)
+        for name, usual in BEHAVIOURS.items()
+    }
+    labels = np.array(["goodware", "ransomware"])[ransomware]
+    return pl.DataFrame({"sha256": hashes(prefix, count), **counts, "label": labels})
+
+
+def malware():
+    traces("old").write_csv("traces.csv")
+    foreign = pl.DataFrame({"sha256": hashes("foreign", 1), "api": "mmap execve"})
+    pl.concat([traces("new").drop("family").gather_every(120), foreign]).write_csv("unknown.csv")
+    samples = behaviours("first", 4000)
+    samples.write_csv("samples.csv")
+    behaviours("later", 500).write_csv("later.csv")
+    Path("erase.txt").write_text(samples["sha256"][0] + "\n")
+
+
+if __name__ == "__main__":
+    flows()
+    malware()

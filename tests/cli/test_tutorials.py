@@ -1,0 +1,68 @@
+"""The commands of the tutorials, as they are printed but with fewer training steps."""
+
+import io
+import re
+import runpy
+import shlex
+from contextlib import ExitStack
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import polars as pl
+import pytest
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+@pytest.fixture
+def follow(qtriage, serving, monkeypatch):
+    """Run a tutorial, and return what each of its commands printed."""
+
+    def run(name):
+        runpy.run_path(str(DOCS / "tutorial_data.py"), run_name="__main__")
+        blocks = re.findall(r"```sh\n(.*?)```", (DOCS / name).read_text("utf-8"), re.DOTALL)
+        printed = []
+        with ExitStack() as servers:
+            for line in "".join(blocks).splitlines():
+                match shlex.split(line):
+                    case ["qtriage", "serve", model, "--port", _, "&"]:
+                        ask = servers.enter_context(serving(model))
+                    case ["curl", "--json", file, address]:
+                        printed.append(ask(urlsplit(address).path, Path(file[1:]).read_bytes()))
+                    case ["tail", "-n", "+1", "-f", log, "|", "qtriage", *arguments]:
+                        lines = io.TextIOWrapper(io.BytesIO(Path(log).read_bytes()))
+                        monkeypatch.setattr("sys.stdin", lines)
+                        printed.append(qtriage(*arguments))
+                    case ["qtriage", "train" | "validate" as command, *arguments]:
+                        printed.append(qtriage(command, *arguments, "--set", "steps=100"))
+                    case ["qtriage", *arguments]:
+                        printed.append(qtriage(*arguments))
+                    case _:
+                        pytest.fail(f"cannot run {line!r}")
+        return printed
+
+    return run
+
+
+def test_intrusion_flows(follow):
+    pytest.importorskip("onnxruntime")
+    _, _, trained, compared, streamed, served, _ = follow("tutorial-flows.md")
+    assert "of 16,000 held-out 'benign' rows" in trained.err
+    assert "False alarms on this data" in compared.err
+    assert pl.read_ndjson(streamed.out.encode())["explanation"].count() == 20
+    assert served.json()["prediction"] == "flood"
+    assert all(Path(name).stat().st_size for name in ("report.html", "budgeted.onnx"))
+
+
+def test_malware_families(follow):
+    follow("tutorial-families.md")
+    verdicts = pl.read_csv("verdicts.csv")
+    assert verdicts["prediction"].gather([0, -1]).to_list() == ["downloader", "review"]
+    assert "URLDownloadToFileW" in verdicts["explanation"][0]
+
+
+def test_ransomware_with_erasure(follow):
+    *_, forgot, audited, added = follow("tutorial-ransomware.md")
+    assert "Forgot 1 row" in forgot.out
+    assert "byte for byte, what its 3,999 stored rows give" in audited.out
+    assert "Added 500 rows" in added.out
