@@ -1,0 +1,67 @@
+"""Whole `predict` commands on nsl-kdd's rows, against a pandas and XGBoost script."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from benchmarks.measuring import median_seconds, result
+from benchmarks.peers import fit_xgboost, prepare
+from benchmarks.tasks import load_task, task_file
+from qtriage import DQNClassifier
+
+OURS = [sys.executable, "-m", "qtriage"]
+PEER = [sys.executable, str(Path(__file__).with_name("xgboost_service.py"))]
+
+
+def run(quick: bool) -> list[dict]:
+    with tempfile.TemporaryDirectory() as name:
+        save_models(folder := Path(name))
+        return measure(folder, 100_000 if quick else 1_000_000, 1 if quick else 3)
+
+
+def save_models(folder: Path) -> None:
+    """Ours and the peer's, both at their defaults."""
+    task = load_task("nsl-kdd")
+    DQNClassifier().fit(task.X, task.y).save(folder)
+    data = prepare(task)
+    fit_xgboost(data).save_model(folder / "trees.ubj")
+    categories = {
+        name: list(cells.cat.categories) for name, cells in data.X.select_dtypes("category").items()
+    }
+    facts = {"columns": list(data.X), "categories": categories, "classes": list(data.classes)}
+    (folder / "columns.json").write_text(json.dumps(facts))
+
+
+def measure(folder: Path, many: int, runs: int) -> list[dict]:
+    flows, results = pl.read_csv(task_file("nsl-kdd", "test"), infer_schema=False).drop("label"), []
+    data, out = folder / "rows.csv", folder / "verdicts.csv"
+    commands = [*OURS, "predict", folder, data, "-o", out], [*PEER, "predict", folder, data, out]
+    calls = [partial(subprocess.run, each, check=True, capture_output=True) for each in commands]
+    for rows, case, target in (100, "a cold command", "3x"), (many, "file to file", "2x"):
+        flows[np.arange(rows) % len(flows)].write_csv(data)
+        seconds = median_seconds(*calls, runs=runs)
+        results.append(result("predict", f"{case}, {rows:,} rows", *seconds, "s", target))
+    return [*results, stream(folder, flows.head(50))]
+
+
+def stream(folder: Path, flows: pl.DataFrame) -> dict:
+    """Each line is sent once the one before has been answered."""
+    header, first, *lines = flows.write_csv().encode().splitlines(keepends=True)
+    command, waits = [*OURS, "predict", folder, "-", "--jsonl"], []
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        for line in header + first, *lines:
+            began = time.perf_counter()
+            process.stdin.write(line)
+            process.stdin.flush()
+            json.loads(process.stdout.readline())
+            waits.append(time.perf_counter() - began)
+    return result(
+        "predict", "a stream's slowest answer after start-up", max(waits[1:]), None, "s", "1 s"
+    )
