@@ -68,7 +68,7 @@ def plots(evaluations: Mapping[str, Evaluation], sample: Sample) -> list[Plot]:
         "Importance": "How far the log-odds of a verdict move when a cell takes typical training "
         f"values, or a call is left out. On {even.height:,} rows, spread evenly over the verdicts.",
         "Drift": f"How far each column has moved from training, on {fair.height:,} rows. An index "
-        f"past the line at {SHIFTED} is a large shift; on under 200 rows, chance alone can give it.",
+        f"past the line at {SHIFTED} is a large shift. On under 200 rows, chance can give it.",
         "Class mix": "Probabilities assume the mix of the training rows.",
     }
     return [
