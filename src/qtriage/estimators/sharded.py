@@ -51,7 +51,8 @@ class ShardedClassifier(Classifier):
         Stages of a DQN's training, with a checkpoint after each.
     vote : {"mean", "majority"}, default "mean"
     rare_rows : int, default 2000
-        A class with fewer rows is copied to several shards. 0 keeps the shards disjoint.
+        A class with fewer rows is copied to several shards, unless it has a third of all rows.
+        0 keeps the shards disjoint.
     shard_by : str, optional
         A column of X. Rows with the same value in it share a shard, and none is copied.
     n_jobs : int, optional

@@ -16,13 +16,17 @@ def slices_of(keys: np.ndarray, slices: int) -> np.ndarray:
 def class_copies(counts: np.ndarray, shards: int, rare_rows: int) -> np.ndarray:
     """The shards that each class's rows go to: twice as many each time that its count halves.
 
-    The steps are coarse because a class that crosses one changes every shard.
+    The steps are coarse because a class that crosses one changes every shard. However small the
+    table, a class with a third of its rows is not rare, and stays cheap to forget.
 
     >>> class_copies(np.array([5000, 1000, 999, 500, 499, 30]), 5, rare_rows=1000).tolist()
     [1, 1, 2, 2, 4, 5]
+    >>> class_copies(np.array([60, 50, 10]), 5, rare_rows=1000).tolist()
+    [1, 1, 5]
     """
     halvings = np.ceil(np.log2(np.maximum(rare_rows / np.maximum(counts, 1), 1)))
-    return np.asarray(np.minimum(2**halvings, shards), np.int16)
+    common = 3 * counts >= counts.sum()
+    return np.where(common, 1, np.minimum(2**halvings, shards)).astype(np.int16)
 
 
 def in_shard(shard: int, homes: np.ndarray, copies: np.ndarray, shards: int) -> np.ndarray:

@@ -192,7 +192,7 @@ def _unlearning(report: Report, findings: Findings) -> None:
     report.table(title, header, [*rows, *_PUBLISHED_CHANGE])
     report.say(
         "DQN and DDQN follow the paper: disjoint shards, a majority vote, and the same steps for "
-        f"every agent. {OURS} has qtriage's own settings, which may copy a small class's rows."
+        f"every agent. {OURS} has qtriage's own settings, which copy a rare class's rows."
     )
 
 
