@@ -42,6 +42,9 @@ SAVED = {
     ),
     "spaces in the header": CLEAN.replace(HEADER, " id, rate ,site, label\n"),
     "separator after each row": HEADER + "".join(LINES).replace("\n", ",\n"),
+    "ended by Ctrl-Z": CLEAN + "\x1a",
+    "line break in a header cell": CLEAN.replace("rate", '"rate\n"'),
+    "line breaks in a title": '"Flows\nof\nMarch",,,\n' + CLEAN.replace("id", '"\nid"'),
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
@@ -178,3 +181,8 @@ def test_any_written_table_reads_back_at_any_block_size(
         patch.setattr("qtriage.readers.source.BLOCK_BYTES", block)
         patch.setattr("qtriage.readers.delimited.BYTES_A_COLUMN", 0)
         assert [row for table in read_batches(path) for row in table.cells.rows()] == rows
+
+
+def test_typeset_signs_and_per_cent_survive_decimal_commas(read):
+    cells = read("a;b\n\u22123,5;12,5%\n1.234,5;\u22121,5 %\n").cells
+    assert cells.rows() == [("\u22123.5", "12.5%"), ("1234.5", "\u22121.5%")]

@@ -53,3 +53,18 @@ def test_calls_split_at_commas_and_spaces(cell):
 def test_conforming_twice_changes_nothing(cells):
     once = conform(pl.DataFrame(dict.fromkeys(SCHEMA.kinds, pl.Series(cells, dtype=str))), SCHEMA)
     assert conform(once, SCHEMA).equals(once)
+
+
+def test_numbers_keep_their_value_as_a_spreadsheet_shows_them():
+    cells = [
+        "\u22123.5",
+        "1e\u22121",
+        "\u2212\u221e",
+        "12.5%",
+        "1\xa0234\xa0567",
+        "1'234.5",
+        "1 234",
+    ]
+    features, bad_cells = one("number", cells)
+    expected = [-3.5, 0.1, -math.inf, 0.125, 1234567, 1234.5, None]
+    assert (features["a"].to_list(), bad_cells) == (pytest.approx(expected), {"a": 1})

@@ -23,3 +23,8 @@ def test_test_labels_take_the_models_spelling():
 
 def test_classes_that_a_model_tells_apart_stay_apart():
     assert align_labels(pl.Series(["a", "A"]), ["A", "a"])[0].to_list() == ["a", "A"]
+
+
+def test_invisible_characters_and_truth_values_make_no_new_class():
+    typed = pl.Series(["dos\u200b", "TRUE", "False"])
+    assert align_labels(typed, ["0", "1", "dos"])[0].to_list() == ["dos", "1", "0"]

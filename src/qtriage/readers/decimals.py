@@ -6,7 +6,9 @@ import polars as pl
 
 from qtriage.errors import DataError
 
-_NUMBER = r"^\s*[+-]?(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)({mark}\d+)?([eE][+-]?\d+)?\s*$"
+_NUMBER = (
+    r"^\s*[+\-\x{{2212}}]?(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)({mark}\d+)?([eE][+-]?\d+|\s?%)?\s*$"
+)
 _WITH_MARK = {
     ",": _NUMBER.format(group=r"[. \x{a0}\x{202f}']", mark=","),
     ".": _NUMBER.format(group=r"[, \x{a0}\x{202f}']", mark=r"\."),
@@ -76,5 +78,6 @@ def _proves(cells: pl.Series, mark: str) -> bool:
 
 
 def _plain(cells: pl.Series, mark: str) -> pl.Series:
-    plain = cells.str.replace_all(rf"[^0-9eE+\-{mark}]", "").str.replace(",", ".", literal=True)
+    plain = cells.str.replace_all(rf"[^0-9eE+\-\x{{2212}}%{mark}]", "")
+    plain = plain.str.replace(",", ".", literal=True)
     return plain.zip_with(cells.str.contains(_WITH_MARK[mark]).fill_null(False), cells)

@@ -28,7 +28,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[Table]:
             "be. Add a line of column names or, for one call trace a line, use --format traces"
         )
     columns = known or header_names(opening.rows[0])
-    skip = opening.title_lines + (not known)
+    skip = opening.title_lines + (0 if known else opening.header_lines)
     ragged = _is_ragged(columns, opening)
     flags = published.flag_columns(known or [])
     parser = RowParser(
@@ -86,7 +86,7 @@ def _tall(blocks: Iterator[bytes], width: int) -> Iterator[bytes]:
 def _opening(source: Source) -> Opening:
     opening = find_opening(source.head())
     if opening and len(opening.rows) == 1 and not published.columns_without_header(opening.rows[0]):
-        opening = find_opening(source.head(lines=opening.title_lines + 2))
+        opening = find_opening(source.head(lines=opening.title_lines + opening.header_lines + 1))
     if opening is None:
         raise DataError(f"{source.name}: the file is empty")
     return opening

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from statistics import median_low
 
 from qtriage.readers import limits
@@ -11,6 +12,7 @@ from qtriage.readers.names import is_call_column, is_label_column
 
 SAMPLE_LINES = 30
 _NUMBER = re.compile(r"\s*[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?\s*")
+_OPEN_CELL = re.compile(r'(^|[,;\t|])"[^"]*$')
 _SEPARATOR_HINT = re.compile(r'"?sep=.?"?', re.IGNORECASE)
 
 
@@ -21,6 +23,8 @@ class Opening:
     separator: str
     title_lines: int
     rows: list[list[str]]
+    header_lines: int = 1
+    """More where a spreadsheet's header cell holds line breaks."""
 
     def has_header(self) -> bool:
         """Numbers can name columns, but then they count up or stand beside a name over numbers."""
@@ -46,12 +50,24 @@ def sample_lines(head: bytes) -> list[str]:
 def find_opening(head: bytes) -> Opening | None:
     """The first line that is not a title, a comment or empty, and the rows below it."""
     lines = sample_lines(head)
-    for at, line in enumerate(lines):
+    at = 0
+    while at < len(lines):
+        span = _lines_of_row(lines[at:])
+        line, below = " ".join(lines[at : at + span]), lines[at + span :]
         separator = _separator(line)
-        rows = _rows(lines[at:], separator)
-        if line.strip(' \t,;|"') and rows and not _is_title(line, rows, lines[at + 1 :]):
-            return Opening(separator, at, rows)
+        rows = _rows([line, *below], separator)
+        if line.strip(' \t,;|"') and rows and not _is_title(line, rows, below):
+            return Opening(separator, at, rows, span)
+        at += span
     return None
+
+
+def _lines_of_row(lines: list[str]) -> int:
+    """How many lines the first row takes: a quoted cell may hold line breaks."""
+    if not _OPEN_CELL.search(lines[0][-4096:]):
+        return 1
+    quotes = accumulate(line.count('"') for line in lines)
+    return next((span for span, count in enumerate(quotes, 1) if count % 2 == 0), 1)
 
 
 def _separator(line: str) -> str:

@@ -197,8 +197,8 @@ class Source:
                 is_json = pending[0].startswith((b"{", b"["))
                 limit = limits.DOCUMENT_BYTES if is_json else limits.LINE_BYTES
                 limits.check_size(self.name, "a line", sum(map(len, pending)), limit)
-        if pending:
-            last = _line_feeds(b"".join(pending))
+        # Windows' `copy a.csv+b.csv` ends its result with Ctrl-Z.
+        if last := _line_feeds(b"".join(pending)).removesuffix(b"\x1a"):
             pending.clear()
             self.ends_mid_line = not last.endswith(b"\n")
             yield last

@@ -16,6 +16,9 @@ CALL_SEPARATORS = [",", ";", "\t", "\r", "\n", "[", "]", "'", '"']
 """Besides spaces. Brackets and quotes are what pandas leaves when it saves lists as CSV."""
 
 _TRUTH = {"true": 1.0, "false": 0.0}
+_TYPESET = {"\u2212": "-", "\u221e": "inf"}
+_GROUPED = r"(\d)[\x{a0}\x{202f}\x{2009}'\x{2019}](\d{3})"
+"""Not by plain spaces, which part call ids."""
 _PLAIN_NUMBER = r"^[+-]?\d{1,15}(\.\d*)?$"
 
 
@@ -42,10 +45,19 @@ def _parse_text(text: pl.Series) -> tuple[pl.Series, int]:
     failed = text.filter(numbers.is_null()).drop_nulls().alias("text").value_counts()
     trimmed = failed["text"].str.strip_chars()
     truth = trimmed.str.to_lowercase().replace_strict(_TRUTH, default=None)
-    repaired = trimmed.cast(pl.Float64, strict=False).fill_null(truth)
+    repaired = _as_displayed(trimmed).fill_null(truth)
     if repaired.count():
         numbers = numbers.fill_null(text.replace_strict(failed["text"], repaired, default=None))
     return numbers, int(failed["count"].filter(repaired.is_null() & ~trimmed.is_in(MISSING)).sum())
+
+
+def _as_displayed(text: pl.Series) -> pl.Series:
+    """Numbers as a spreadsheet shows, and so saves, them: typeset, grouped or in per cent."""
+    cell = pl.first().str.replace_many(_TYPESET)
+    # Matches cannot overlap, so one pass takes only every other mark.
+    cell = cell.str.replace_all(_GROUPED, "$1$2").str.replace_all(_GROUPED, "$1$2")
+    cell = cell.str.replace(r"(\d)\s?%$", "${1}e-2")
+    return text.to_frame().select(cell.cast(pl.Float64, strict=False)).to_series()
 
 
 def _without_nan(numbers: pl.Series) -> pl.Series:

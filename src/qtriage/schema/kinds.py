@@ -15,6 +15,7 @@ _DESTINATION_PORT = re.compile(
     r"\b(d|ds|dst|dest|destination|resp|responder|server) ?(port|pt)( number)?$|^id resp p$|^port$"
 )
 _BAD_SHARE = 0.05
+_MANY_NUMBERS, _FEW_WORDS = 20, 3
 _SAMPLED_VALUES, _SAMPLED_CHARACTERS = 200, 600
 
 _CALL = r"^[\w?@$#][\w?@$#.!:<>-]*$"
@@ -59,15 +60,22 @@ def infer_column(cells: pl.Series) -> Column:
     if isinstance(dtype, pl.Categorical | pl.Enum):
         return cast_column(cells, "category")
     numbers = cast_column(cells, "number")
-    if numbers.bad_cells and not _are_stray(numbers.bad_cells, numbers.values):
+    if numbers.bad_cells and not (_are_stray(numbers) or _are_markers(cells, numbers.values)):
         return cast_column(cells, "calls" if _holds_calls(cells) else "category")
     if is_destination_port(cells.name) and _are_ports(numbers.values):
         return cast_column(cells, "category")
     return numbers
 
 
-def _are_stray(bad_cells: int, numbers: pl.Series) -> bool:
-    sound = numbers.count()
+def _are_markers(cells: pl.Series, numbers: pl.Series) -> bool:
+    """A few words among many different numbers, such as `#DIV/0!`, stand for no value."""
+    if numbers.drop_nulls().n_unique() < _MANY_NUMBERS:
+        return False
+    return to_categories(cells.filter(numbers.is_null())).drop_nulls().n_unique() <= _FEW_WORDS
+
+
+def _are_stray(numbers: Column) -> bool:
+    sound, bad_cells = numbers.values.count(), numbers.bad_cells
     return sound > 2 * bad_cells and bad_cells <= max(2, _BAD_SHARE * (sound + bad_cells))
 
 

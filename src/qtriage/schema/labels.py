@@ -64,4 +64,7 @@ def class_counts(labels: pl.Series, weights: np.ndarray | None = None) -> dict[s
 
 
 def label_keys(text: pl.Series) -> pl.Series:
-    return spell(text).str.to_lowercase().str.replace_all(r"\s+", " ")
+    """The same for labels that look the same, and for `True` and 1."""
+    visible = spell(text.str.replace_all(r"\p{Cf}", ""))
+    keys = visible.str.to_lowercase().str.replace_all(r"\s+", " ")
+    return keys.replace({"true": "1", "false": "0"})
