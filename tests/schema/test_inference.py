@@ -34,6 +34,8 @@ def schema_of(name, values, **options):
         ("a", ["1"] * 99 + ["0.5"], "number"),
         ("a", ["1", "-", "?", "", "Infinity"], "number"),
         ("a", ["1"] * 99 + ["#VALUE!"], "number"),
+        ("a", [*map(str, range(20)), *["#DIV/0!", "unknown", "-"] * 10], "number"),
+        ("a", [*map(str, range(20)), "icmp", "arp", "gre", "esp"], "category"),
         ("a", ["True", "False"], "number"),
         ("a", ["6", "17", "icmp", "arp"], "category"),
         ("a", pl.Series(["1", "2"], dtype=pl.Categorical), "category"),
@@ -74,6 +76,7 @@ LEAKS = [
     ("n", 1.6e9 + 1e5 * CLASS + NOISE, identifiers.TIMESTAMP),
     ("n", [f"2017-07-0{code + 1} 08:55" for code in CLASS], identifiers.TIMESTAMP),
     ("n", [None] * ROWS, identifiers.EMPTY),
+    ("max_label", CLASS, siblings.RECODED),
     ("n", CLASS > 0, siblings.RECODED),
     ("n", np.array(["x", "y", "z"])[CLASS], siblings.RECODED),
     ("is_probe", CLASS == 2, siblings.SIBLING),
@@ -93,6 +96,11 @@ HONEST = [
     ("proto", np.array(["tcp", "udp", "icmp"])[CLASS]),
     ("dst_port", np.array([443, 80, 22])[CLASS]),
     ("dst_port", ROW),
+    ("crypto_encrypt_calls", CLASS * 7),
+    ("longest_label", draw().integers(3, 60, ROWS)),
+    ("num_labels", draw().integers(2, 6, ROWS)),
+    ("num_malicious_urls", CLASS * 10 + ROW % 3),
+    ("threat_score", CLASS * 30 + ROW % 20),
     ("event_id", draw().choice([4624, 4625, 4688], ROWS)),
     ("category", draw().integers(0, 9, ROWS)),
     ("ja3", [hashlib.md5(bytes(row % 5)).hexdigest() for row in range(ROWS)]),
@@ -109,6 +117,11 @@ def test_leaks_are_dropped_with_their_reason_unless_kept(name, values, reason):
 @pytest.mark.parametrize(("name", "values"), HONEST)
 def test_honest_features_stay_however_strong(name, values):
     assert schema_of(name, values).dropped == {}
+
+
+def test_call_lists_that_are_all_empty_are_no_feature():
+    empty = pl.Series([[]] * ROWS, dtype=pl.List(pl.String))
+    assert schema_of("api", empty).dropped == {"api": identifiers.EMPTY}
 
 
 def test_a_perfect_predictor_stays_when_it_is_the_only_feature():

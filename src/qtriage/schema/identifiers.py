@@ -57,7 +57,7 @@ def identifier_reason(column: Column, dtype: pl.DataType) -> str | None:
     """Why the column identifies rows, or None. `dtype` is its type before it was cast."""
     values = column.values
     if column.kind == "calls":
-        return None
+        return None if values.list.len().sum() else EMPTY
     words = name_words(values.name)
     if not values.name:
         return INDEX

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from qtriage.readers.names import name_key
+from qtriage.readers.reports.behaviour import count_names
 from qtriage.schema.kinds import Column, is_destination_port
 from qtriage.schema.names import name_words
 
@@ -18,6 +19,11 @@ _MAYBE_LABEL = re.compile(
     r"|malicious|benign|anomaly|ransomware|intrusion|tactic|technique)\b|^(y|(sub ?|sample )?type)$"
 )
 _MEASURED = re.compile(r"\b(proto|protocol|service|flags?|state|port|ttl|bytes|packets|pkts)\b")
+_QUANTITY = re.compile(
+    r"^(num|n|number)\b|domain labels$|\b(count|len|length|size|longest|shortest|max|min|mean|avg"
+    r"|average|rate|ratio|entropy|score)\b"
+)
+"""In `longest_label` and `num_malicious_urls`, the label's word is what was measured."""
 _AGREEMENT = 0.95
 _FEWEST_ROWS, _SMALLEST_SHARE = 20, 0.1
 
@@ -41,14 +47,15 @@ class SiblingGuard:
     def reason(self, column: Column) -> str | None:
         """Why the column is another label, or None."""
         values = column.values
-        if column.kind == "calls":
+        if column.kind == "calls" or values.name in count_names():
             return None
         words = name_words(values.name)
-        if _LABEL.search(words):
+        may_be_named = not _QUANTITY.search(words)
+        if may_be_named and _LABEL.search(words):
             return SIBLING
         if _MEASURED.search(words) or is_destination_port(values.name):
             return None
-        if self._speaks_of_classes(words, column) and self._agrees(values):
+        if self._speaks_of_classes(words if may_be_named else "", column) and self._agrees(values):
             return SIBLING
         return RECODED if self._follows_from_class(values) else None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -133,13 +134,18 @@ def _call_features(calls: list[str]) -> dict[str, Any]:
     return {**features.collect().row(0, named=True), CALLS: series}
 
 
+@cache
+def count_names() -> frozenset[str]:
+    """The numeric columns of a record."""
+    return frozenset(Behaviour("", calls=[]).record(verdicts=True)) - {"sha256", "sandbox", CALLS}
+
+
 def describe(table: Table, verdicts: bool) -> Table | None:
     """The roles of a record's columns, also after `qtriage extract` has saved them."""
     columns = table.cells.columns
     if not {"sandbox", "files_written_extensions"} <= set(columns):
         return None
-    counts = Behaviour("", calls=[]).record(verdicts=True).keys() - {"sha256", "sandbox", CALLS}
-    kinds: dict[str, Kind] = {**dict.fromkeys(counts, "number"), CALLS: "calls"}
+    kinds: dict[str, Kind] = {**dict.fromkeys(count_names(), "number"), CALLS: "calls"}
     withheld = {VERDICT + name: "is the sandbox's own verdict" for name in VERDICTS if not verdicts}
     return replace(
         table,
