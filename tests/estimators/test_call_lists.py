@@ -71,3 +71,14 @@ def test_calls_stand_beside_numbers_and_categories():
     labels = np.where(size > 1, "large", np.where(packer == "upx", "packed", family))
     frame = pl.DataFrame({"api": list(map(" ".join, lists)), "size": size, "packer": packer})
     assert DQNClassifier().fit(frame[:300], labels[:300]).score(frame[300:], labels[300:]) > 0.85
+
+
+def test_one_trace_of_ids_is_scored_as_it_is_among_others():
+    lists = [[1, 2, 3], [4, 5]] * 20
+    model = DQNClassifier(steps=20).fit(lists, ["a", "b"] * 20)
+    assert model.q_values(lists[:1]) == pytest.approx(model.q_values(lists)[:1], abs=1e-5)
+
+
+def test_traces_may_be_text_or_an_array(model):
+    for form in [" ".join(calls) for calls in NEW], np.array(NEW, object):
+        assert (model.q_values(form) == model.q_values(NEW)).all()

@@ -171,3 +171,32 @@ def test_works_in_pipelines_searches_and_cross_validation():
 def test_a_wrong_or_idle_setting_is_an_error(settings, message):
     with pytest.raises(QtriageError, match=message):
         DQNClassifier(**settings).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    "wrap", [list, pd.Series, lambda y: pd.Series(y, dtype="string"), pd.Categorical]
+)
+def test_a_missing_label_never_becomes_a_class(wrap):
+    with pytest.raises(QtriageError, match="1 labels are missing"):
+        DQNClassifier().fit(X[:3], wrap(["a", "b", np.nan]))
+
+
+@pytest.mark.parametrize("names", [["x0", "x1"], [0, 1]])
+def test_columns_named_like_positions_are_still_matched_by_name(names, tmp_path):
+    frame = pd.DataFrame(np.c_[X, X_NEW], columns=names)
+    fitted = DQNClassifier(steps=20).fit(frame, y)
+    fitted.save(tmp_path)
+    for model in fitted, load(tmp_path):
+        assert (model.q_values(frame[names[::-1]]) == fitted.q_values(frame)).all()
+
+
+def test_text_in_a_numeric_column_is_scored_as_missing_with_a_warning(model):
+    with pytest.warns(UserWarning, match="scored as missing.*x0"):
+        assert (model.q_values([["oops"]]) == model.q_values([[np.nan]])).all()
+
+
+def test_keep_takes_a_lone_name_and_kinds_only_known_ones():
+    frame = pl.DataFrame({"id": X[:, 0], "other": X_NEW[:, 0]})
+    assert "id" in DQNClassifier(keep="id").examples(frame, y).features.columns
+    with pytest.raises(QtriageError, match="not 'text'"):
+        DQNClassifier(kinds={"id": "text"}).fit(frame, y)

@@ -14,6 +14,8 @@ from qtriage.schema.frames import as_frame, as_series
         (pd.array([True, None], dtype="boolean"), [True, None]),
         (pd.array(["a", None], dtype="string[python]"), ["a", None]),
         (["a", None], ["a", None]),
+        (pd.Series(["a", np.nan], [5, 3], object), ["a", None]),
+        ([{"b", "a"}, set()], [["a", "b"], []]),
         (pd.Categorical([80, None]), ["80", None]),
         ([1.5, np.nan], [1.5, None]),
         ([1, "a"], ["1", "a"]),
@@ -42,6 +44,16 @@ def test_arrays_of_any_dtype_give_numbered_columns(dtype):
 @pytest.mark.parametrize("traces", [[["a", "b"], ["c", "d"]], [[], ["a"]], [["a"]]])
 def test_token_lists_are_one_column_of_calls(traces):
     assert as_frame(traces).to_dict(as_series=False) == {"calls": traces}
+
+
+def test_token_lists_may_come_in_an_array_and_may_be_missing():
+    traces = np.array([["a", "b"], None, ["c"]], object)
+    assert as_frame(traces)["calls"].to_list() == [["a", "b"], [], ["c"]]
+
+
+@pytest.mark.parametrize("row", [["0.5", "2"], ["tcp", "80"]])
+def test_rows_of_text_with_quantities_are_a_table(row):
+    assert as_frame([row, row]).rows() == [tuple(row)] * 2
 
 
 def test_rows_of_mixed_cells_are_a_table():

@@ -32,7 +32,7 @@ from qtriage.models.model import Model
 from qtriage.models.scores import Scores
 from qtriage.readers.table import Kind
 from qtriage.schema.columns import Schema
-from qtriage.schema.conform import conform
+from qtriage.schema.conform import conform, conform_counting
 from qtriage.schema.inference import survey
 from qtriage.store.folder import save_alone
 
@@ -71,7 +71,10 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         learner = operating_at(self.learner(), self.operating_point())
         features, labels, schema, columns = self._surveyed(X, y)
         weights = to_weights(sample_weight, len(labels))
-        return self._adopt(train_model(learner, features, labels, schema, weights=weights), columns)
+        self._adopt(train_model(learner, features, labels, schema, weights=weights), columns)
+        if has_names(X):  # Also where they are those that an array's columns would get.
+            self.feature_names_in_ = np.array(columns, object)
+        return self
 
     def examples(self, X: Any, y: Any) -> Examples:
         """X and y as `fit` would hand them to the learner."""
@@ -110,8 +113,11 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     def _cells(self, X: Any) -> pl.DataFrame:
         """X under the model's column names: matched by name where both have names."""
         check_is_fitted(self)
-        cells = to_cells(X, sparse=sparse_width(self._columns) is not None)
+        only_calls = len(self._columns) == 1 and "calls" in self.model_.schema.kinds.values()
+        cells = to_cells(X, sparse_width(self._columns) is not None, only_calls)
         if has_names(X) and hasattr(self, "feature_names_in_"):
+            return cells
+        if hasattr(X, "columns") and set(self._columns) <= set(cells.columns):
             return cells
         if (width := sparse_width(cells.columns) or cells.width) != self.n_features_in_:
             raise DataError(
@@ -121,8 +127,11 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         return cells.rename(dict(zip(cells.columns, self._columns, strict=True)))
 
     def _scores(self, X: Any) -> Scores:
-        cells = self._cells(X)
-        return self.model_.score(cells)
+        features, bad_cells = conform_counting(self._cells(X), self.model_.schema)
+        if bad_cells:
+            message = f"Text in numeric columns was scored as missing: {bad_cells}."
+            warnings.warn(message, stacklevel=3)
+        return self.model_.score_features(features)
 
     def predict(self, X: Any) -> np.ndarray:
         """The class of highest expected reward: it may be a rare one that is not likeliest."""

@@ -30,12 +30,12 @@ def sparse_width(names: Sequence[str]) -> int | None:
     return None
 
 
-def to_cells(X: Any, sparse: bool | None = None) -> pl.DataFrame:
+def to_cells(X: Any, sparse: bool | None = None, calls: bool | None = None) -> pl.DataFrame:
     """X as a frame: with `sparse`, one column of (index, value) lists. None lets X decide."""
     if sparse is None:
         sparse = scipy.sparse.issparse(X) and X.shape[-1] > DENSE_WIDTH
     if not sparse:
-        return as_frame(X.toarray() if scipy.sparse.issparse(X) else X)
+        return as_frame(X.toarray() if scipy.sparse.issparse(X) else X, calls)
     checked = check_array(X, accept_sparse="csr", dtype=np.float32, ensure_all_finite=False)
     matrix = scipy.sparse.csr_array(checked, copy=True)
     matrix.sum_duplicates()
@@ -60,8 +60,7 @@ def to_labels(y: Any, rows: int) -> pl.Series:
     if y is None:
         raise DataError("This classifier requires y to be passed, but the target y is None.")
     if not isinstance(y, pl.Series):
-        y = y.to_numpy() if hasattr(y, "to_numpy") else y
-        y = as_series(column_or_1d(y, warn=True))
+        y = as_series(column_or_1d(_label_array(y), warn=True))
     labels: pl.Series = y.cast(pl.String) if y.dtype in (pl.Categorical, pl.Enum) else y
     if len(labels) != rows:
         raise DataError(f"X has {rows:,} rows, but y has {len(labels):,} labels.")
@@ -70,6 +69,15 @@ def to_labels(y: Any, rows: int) -> pl.Series:
     elif labels.dtype not in (pl.String, pl.Boolean):
         raise DataError(f"Unknown label type: {labels.dtype}. Give text, numbers or booleans.")
     return labels
+
+
+def _label_array(y: Any) -> Any:
+    """Missing labels must stay missing: among text, NumPy would spell them as a class "nan"."""
+    if hasattr(y, "isna") and np.asarray(y.isna()).any():
+        return y.to_numpy(dtype=object, na_value=None)
+    if isinstance(y, list | tuple) and np.asarray(y).dtype.kind == "U":
+        return np.asarray(y, dtype=object)
+    return y.to_numpy() if hasattr(y, "to_numpy") else y
 
 
 def to_weights(sample_weight: Any, rows: int) -> np.ndarray | None:

@@ -1,6 +1,7 @@
 """The one gate through which a caller's rows become a Polars frame."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,17 @@ import polars as pl
 from numpy.typing import NDArray
 
 from qtriage.errors import DataError
+from qtriage.readers.header import is_number
 from qtriage.readers.names import distinct_names
 
 _SEQUENCES = (list, tuple, np.ndarray)
+_CALL_LISTS = (*_SEQUENCES, Set)
 
 
-def as_frame(X: Any) -> pl.DataFrame:
+def as_frame(X: Any, calls: bool | None = None) -> pl.DataFrame:
     """A Polars or pandas frame, a 2-D array, or a list of call lists, as a Polars frame.
+
+    `calls` says whether a plain list holds call lists or a table's rows. None lets it decide.
 
     >>> as_frame([[1, 2], [3, 4]]).columns, as_frame([["NtOpenFile", "NtClose"], []]).columns
     (['x0', 'x1'], ['calls'])
@@ -28,8 +33,12 @@ def as_frame(X: Any) -> pl.DataFrame:
         return X if names == X.columns else X.rename(dict(zip(X.columns, names, strict=True)))
     if hasattr(X, "iloc"):
         return _from_pandas(X)
-    if isinstance(X, list | tuple) and _are_call_lists(X):
-        return _from_objects("calls", X).to_frame()
+    if isinstance(X, np.ndarray) and (
+        (X.ndim == 1 and X.dtype.kind in "OU") or (calls and X.ndim == 2 and X.shape[1] > 1)
+    ):
+        X = list(X)
+    if isinstance(X, list | tuple) and (_are_call_lists(X) if calls is None else calls):
+        return _from_lists("calls", X).to_frame("calls")
     return _from_array(X)
 
 
@@ -46,9 +55,15 @@ def as_series(values: Any, name: str = "") -> pl.Series:
 
 def _are_call_lists(rows: list[Any] | tuple[Any, ...]) -> bool:
     """Lists of text are calls, and so are lists of unequal length: those hold call ids."""
-    if not rows or not all(isinstance(row, _SEQUENCES) for row in rows):
+    rows = [row for row in rows if row is not None]
+    if not rows or not all(isinstance(row, _CALL_LISTS) for row in rows):
         return False
-    return len(set(map(len, rows))) > 1 or all(isinstance(cell, str) for cell in rows[0])
+    if len(set(map(len, rows))) > 1:
+        return True
+    if not all(isinstance(cell, str) for cell in rows[0]):
+        return False
+    # The rows of `csv.reader` are text too, but hold fractions, or numbers beside words.
+    return all(map(str.isdigit, rows[0])) or not any(map(is_number, rows[0]))
 
 
 def _from_array(X: Any) -> pl.DataFrame:
@@ -104,7 +119,7 @@ def _from_vector(name: str, vector: NDArray[Any]) -> pl.Series:
 def _from_objects(name: str, cells: Any) -> pl.Series:
     """Cells of one type keep it. Mixed cells become text, as they would be in a file."""
     types = set(map(type, cells)) - {type(None)}
-    if any(issubclass(kind, _SEQUENCES) for kind in types):
+    if any(issubclass(kind, _CALL_LISTS) for kind in types):
         return _from_lists(name, cells)
     if types <= {str}:
         return pl.Series(name, cells, dtype=pl.String)
@@ -124,10 +139,13 @@ def _from_lists(name: str, cells: Any) -> pl.Series:
 
 
 def _split(cell: object) -> list[str]:
+    if isinstance(cell, Set):
+        return sorted(map(str, cell))
     return cell.replace(",", " ").split() if isinstance(cell, str) else []
 
 
 def _text(cell: object) -> str | None:
     if isinstance(cell, bytes):
         return cell.decode(errors="replace")
-    return None if cell is None else str(cell)
+    is_nan = isinstance(cell, float) and math.isnan(cell)
+    return None if cell is None or is_nan else str(cell)

@@ -1,11 +1,11 @@
 """From labelled cells to a schema: a pure function of the set of rows."""
 
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import polars as pl
 
-from qtriage.errors import DataError
+from qtriage.errors import DataError, SettingsError
 from qtriage.readers.table import Kind
 from qtriage.schema.columns import Schema
 from qtriage.schema.conform import assemble, compact
@@ -48,6 +48,8 @@ def survey(
     """
     names = cells.columns
     kinds = kinds or {}
+    if unknown := [kind for kind in kinds.values() if kind not in get_args(Kind)]:
+        raise SettingsError(f"A column's kind is number, category or calls, not {unknown[0]!r}.")
     fixed = dict(zip(require_names(kinds, names, "typed"), kinds.values(), strict=True))
     kept = set(require_names(keep, names, "kept"))
     reasons = drop if isinstance(drop, Mapping) else dict.fromkeys(drop, ON_REQUEST)

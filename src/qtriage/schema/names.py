@@ -45,7 +45,7 @@ def match_names(wanted: Iterable[str], present: Sequence[str]) -> dict[str, str]
 
 def require_names(wanted: Iterable[str], present: Sequence[str], role: str) -> list[str]:
     """The column for each wanted name. A missing one is an error that names the nearest."""
-    wanted = list(wanted)
+    wanted = [wanted] if isinstance(wanted, str) else list(wanted)
     found = match_names(wanted, present)
     missing = [name for name in wanted if name not in found]
     if not missing:
