@@ -41,3 +41,13 @@ def test_data_without_labels_and_a_missing_model_are_named(qtriage, saved, flows
     path = saved(flows.drop("label"))
     assert "no label column 'label'" in qtriage("evaluate", model, path, status=3).err
     assert "absent" in qtriage("evaluate", "absent", path, status=4).err
+
+
+def test_a_model_remembers_its_label_map(qtriage, saved, flows, tmp_path):
+    (tmp_path / "map.csv").write_text("Scan,benign\nexfiltration,\n")
+    mapped = "--label-map", "map.csv"
+    qtriage("train", saved(flows), "-o", "merged", "--set", "steps=20", *mapped)
+    given = qtriage("evaluate", "merged", "flows.csv", "--json", *mapped).json()
+    remembered = qtriage("evaluate", "merged", "flows.csv", "--json").json()
+    assert (remembered["rows"], remembered["per_class"]["benign"]["support"]) == (996, 855)
+    assert remembered["per_class"] == given["per_class"]

@@ -21,3 +21,14 @@ def test_a_model_is_described_by_folder_or_by_file(qtriage, model):
     report = qtriage("inspect", model, "--json").json()
     assert (report["classes"]["exfiltration"], report["settings"]["steps"]) == (4, 200)
     assert qtriage("inspect", model / "model.safetensors", "--json").json() == report
+
+
+def test_a_model_shows_the_form_of_its_traces(qtriage, saved):
+    traces = pl.DataFrame(
+        {
+            "api": ["NtOpenFile NtClose NtOpenFile", "GetTickCount NtClose"] * 20,
+            "label": [0, 1] * 20,
+        }
+    )
+    qtriage("train", saved(traces), "-o", "model", "--set", "steps=20")
+    assert "no call twice in a row, at most 3 calls" in qtriage("inspect", "model").out

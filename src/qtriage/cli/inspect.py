@@ -10,6 +10,7 @@ from qtriage.cli.terminal import progress_bar, show, show_json, show_table, tell
 from qtriage.workflows.wording import counted
 
 if TYPE_CHECKING:
+    from qtriage.encoders.traces import TraceForm
     from qtriage.workflows.inspect import DataReport, ModelReport
 
 _MOST_COLUMNS_LISTED = 200
@@ -61,6 +62,17 @@ def _show_model(report: "ModelReport") -> None:
     show(f"A model with {len(report.classes)} classes{origin}")
     show_classes(report.classes)
     show_columns(report.columns, every=len(report.columns.kinds) <= _MOST_COLUMNS_LISTED)
+    if report.traces:
+        forms = [(name, _in_words(form)) for name, each in report.traces.items() for form in each]
+        show_table(["Calls", "New traces are reduced to"], forms, prose=True)
+    if source.label_map:
+        renamed = [(old, new or "(left out)") for old, new in source.label_map.items()]
+        show_table(["Label", "Renamed to"], renamed, prose=True)
     settings = [(name, json.dumps(value)) for name, value in report.settings.items()]
     show_table(["Setting", "Value"], settings, prose=True)
     tell_notes(report.notes)
+
+
+def _in_words(form: "TraceForm") -> str:
+    repeats = "each call once, " if form.each_once else "no call twice in a row, " * form.no_repeats
+    return f"{repeats}at most {counted(form.length, 'call')}"

@@ -14,3 +14,5 @@ class Source(msgspec.Struct, frozen=True):
     """Columns that `predict` copies to its output."""
     sensor: str | None = None
     """The tool that measured the rows. Another tool's logs are refused."""
+    label_map: dict[str, str | None] = {}
+    """The classes that training renamed or left out. `evaluate` does the same."""

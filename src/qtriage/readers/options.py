@@ -1,5 +1,6 @@
 """What the user can say about how files are read."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,8 +19,8 @@ class ReadOptions:
     """The column that `meta` shares with the data. By default, the format's id."""
     names: str | Path | None = None
     """A file that names call ids or numbered columns."""
-    label_map: str | Path | None = None
-    """A table of old and new class names. An empty new name drops the class."""
+    label_map: str | Path | Mapping[str, str | None] | None = None
+    """Old and new class names, or a table of them. An empty new name drops the class."""
     verdicts: bool = False
     """Whether a sandbox's own signatures, scores and reputations become features."""
     target: str | None = None
@@ -31,4 +32,5 @@ class ReadOptions:
 
     @property
     def side_files(self) -> list[Path]:
-        return [Path(path) for path in (self.labels, self.meta, self.names, self.label_map) if path]
+        given = self.labels, self.meta, self.names, self.label_map
+        return [Path(path) for path in given if path and not isinstance(path, Mapping)]

@@ -37,6 +37,8 @@ class Table:
     notes: tuple[str, ...] = ()
     header: bool = True
     """False where a column exists only because some row has it, as with the keys of JSON."""
+    label_map: dict[str, str | None] = field(default_factory=dict)
+    """The new name that each class was given, by its old one in lower case."""
 
     def renamed(self, names: dict[str, str]) -> "Table":
         """The same table and roles under other column names."""

@@ -75,6 +75,8 @@ def evaluate(
 ) -> list[Evaluation]:
     """Score each model on the same rows, which are read once. The first names the label column."""
     scorers, source = [Scorer(model) for model in models], models[0].source
+    remembered = bool(source.label_map) and not reading.label_map
+    reading = replace(reading, label_map=source.label_map) if remembered else reading
     labels, ids, target = [], [], ""
     verdicts: list[list[Verdicts]] = [[] for _ in models]
     for table in scorers[0].read(paths, reading, progress):
@@ -94,8 +96,9 @@ def evaluate(
     if not labels:
         raise DataError("The data has no rows.")
     places = pl.DataFrame({"id": pl.concat(ids)}).with_row_index("row", offset=1)
+    notes = ["The labels were renamed by the --label-map of training."] * remembered
     return [
-        _evaluation(scorer, labels, parts, places, target)
+        _evaluation(scorer, labels, parts, places, target, notes)
         for scorer, parts in zip(scorers, verdicts, strict=True)
     ]
 
@@ -117,6 +120,7 @@ def _evaluation(
     verdicts: list[Verdicts],
     places: pl.DataFrame,
     target: str,
+    first_notes: list[str],
 ) -> Evaluation:
     outcomes = pool(
         [
@@ -137,7 +141,7 @@ def _evaluation(
             f"No label in the column {target!r} is one of the model's classes, "
             f"{listed(scorer.classes)}. Is it the right --target?"
         )
-    notes = [*scorer.notes(), *notes, *_false_alarms(scorer.model, outcomes)]
+    notes = [*first_notes, *scorer.notes(), *notes, *_false_alarms(scorer.model, outcomes)]
     return Evaluation(scorer.model, outcomes, measure(outcomes), places.filter(scored), notes)
 
 

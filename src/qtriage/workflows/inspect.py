@@ -6,9 +6,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from qtriage.encoders.traces import TraceForm
 from qtriage.evaluation.splits import duplicate_groups, value_groups
 from qtriage.models.file import MODEL_FILE
-from qtriage.models.model import Model
+from qtriage.models.model import Model, members
 from qtriage.models.source import Source
 from qtriage.readers import Paths, ReadOptions
 from qtriage.schema.labels import class_counts
@@ -35,6 +36,8 @@ class ModelReport(msgspec.Struct, frozen=True):
     classes: dict[str, int]
     columns: ColumnReport
     source: Source
+    traces: dict[str, list[TraceForm]]
+    """For each column of calls, the form that new traces are reduced to. Shards may differ."""
     settings: dict[str, Any]
     notes: list[str]
 
@@ -67,6 +70,15 @@ def inspect_model(model: Model) -> ModelReport:
         classes=dict(sorted(counts, key=lambda pair: pair[1])),
         columns=ColumnReport(model.schema.kinds, model.schema.dropped),
         source=model.source,
+        traces=_trace_forms(model),
         settings=model.settings,
         notes=model.notes,
     )
+
+
+def _trace_forms(model: Model) -> dict[str, list[TraceForm]]:
+    forms: dict[str, dict[TraceForm, None]] = {}
+    for member in members(model.scorer):
+        for calls in member.encoder.calls:
+            forms.setdefault(calls.column, {})[calls.form] = None
+    return {column: list(distinct) for column, distinct in forms.items()}

@@ -143,7 +143,14 @@ def sort_columns(table: Table, reading: ReadOptions, choice: ColumnChoice) -> Ro
     return Rows(
         pl.DataFrame([column for column in cells if column.name != target], height=len(cells)),
         labels,
-        Source(table.format, target, id_column, carried, table.sensor),
+        Source(
+            table.format,
+            target,
+            id_column,
+            carried,
+            table.sensor,
+            dict(sorted(table.label_map.items())),
+        ),
         {name: kind for name, kind in table.kinds.items() if name in others},
         tuple(keep),
         {name: why for name, why in reasons.items() if name in others and name not in keep},

@@ -22,5 +22,5 @@ def with_side_files(tables: Iterator[Table], options: ReadOptions) -> Iterator[T
     if options.meta:
         tables = with_meta(tables, Path(options.meta), options)
     if options.label_map:
-        tables = with_label_map(tables, Path(options.label_map), options.target)
+        tables = with_label_map(tables, options.label_map, options.target)
     return tables
