@@ -45,3 +45,10 @@ def test_a_time_split_prints_its_cuts_and_class_counts(validate, flows):
 )
 def test_a_split_that_makes_no_sense_is_refused(validate, flows, options):
     assert options[0] in validate(flows, *options, status=2).err
+
+
+def test_one_test_group_bounds_no_score(validate, flows):
+    report = validate(
+        flows.with_columns(site=pl.col("id") % 7 < 2), "--split", "group:site", "--json"
+    )
+    assert report.json()["intervals"]["macro_f1"] == [0, 1]

@@ -105,10 +105,14 @@ def validate(
     pooled = pool(parts)
     tested = np.concatenate([fold.test for fold in folds])
     seen = np.concatenate([np.isin(twins[fold.test], twins[fold.train]) for fold in folds])
+    intervals = confidence_intervals(pooled, groups[tested], split.seed)
+    if len(np.unique(groups[tested])) == 1:  # Resampling it would show no spread at all.
+        intervals = msgspec.structs.replace(intervals, macro_f1=(0.0, 1.0), weighted_f1=(0.0, 1.0))
+        notes.append("The test rows are one group, which bounds no score. Try --folds.")
     return Validation(
         split=split.spec,
         metrics=measure(pooled),
-        intervals=confidence_intervals(pooled, groups[tested], split.seed),
+        intervals=intervals,
         duplicate_share=float(seen.mean()),
         unseen=None if seen.all() else measure(pooled.filter(~seen)),
         folds=[
