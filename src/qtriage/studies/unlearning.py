@@ -120,7 +120,7 @@ def reproduce_unlearning(rows: Rows, benign: str | None, study: Study) -> Report
     if min(y.sum(), (~y).sum()) < 2 * count:
         raise DataError(f"The study needs {2 * count} benign rows and as many others, or more.")
     folds = group_folds(pl.Series(y), np.arange(len(y)), count, study.seed)
-    shared = {"kinds": found.schema.kinds, "keep": found.features.columns}
+    shared: dict[str, object] = {"kinds": found.schema.kinds, "keep": found.features.columns}
     shared |= {"random_state": study.seed, "steps": _QUICK_STEPS if study.quick else None}
     agents = {
         "DQN": DQNClassifier(preset=UNLEARNING_PAPER, double=False).set_params(**shared),
