@@ -10,7 +10,6 @@ PLACED = "repeats of a row go to several shards, and one weighted row to one"
 EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": PLACED,
     "check_sample_weight_equivalence_on_sparse_data": PLACED,
-    "check_methods_sample_order_invariance": "float32 products differ by 1e-6 with a row's place",
 }
 
 

@@ -13,6 +13,7 @@ from qtriage.learners.examples import Examples, HeldOut
 from qtriage.qlearning import rewards
 
 USUAL_EXPONENT = 0.5
+EVEN_RATIO = 1.25
 RARE_SHARE = 0.01
 FEW_MISTAKES = 0.005
 """As a share of the rows."""
@@ -92,6 +93,10 @@ def lean(scores: HeldOut, counts: np.ndarray) -> tuple[np.ndarray, str]:
     calibrated probabilities expect. A lone network is surer of itself than a fusion, and needs a
     higher exponent to lean as far.
     """
+    if counts.max() <= EVEN_RATIO * counts[counts > 0].min():
+        return rewards.power(
+            counts, 0
+        ), "The classes are even, so a verdict is the likeliest class."
     evidence = _Evidence(scores.probabilities, scores.probabilities, scores.weights, counts)
     fitted, rows = evidence.by_difficulty(), f"{len(scores.labels):,} validation rows"
     if fitted.mistakes <= FEW_MISTAKES and counts[counts > 0].min() < RARE_SHARE * counts.sum():

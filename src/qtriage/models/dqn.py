@@ -12,6 +12,9 @@ from qtriage.qlearning.states import Rows
 
 CACHED_INPUTS = 2**17
 """Inputs in one forward pass: few enough that a batch stays in the processor's cache."""
+DOUBLE_PRECISION_ROWS = 1024
+"""The last bits of a float32 product depend on a row's place in it. Up to this many rows are
+scored in float64, which hides that; for more, halving the time matters more than 1e-6."""
 
 
 class Network(Struct, frozen=True):
@@ -19,12 +22,14 @@ class Network(Struct, frozen=True):
     architecture: Architecture
     weights: dict[str, np.ndarray]
 
-    def outputs(self, rows: Rows, chosen: np.ndarray | None = None) -> np.ndarray:
+    def outputs(
+        self, rows: Rows, chosen: np.ndarray | None = None, dtype: type = np.float32
+    ) -> np.ndarray:
         """The outputs for the `chosen` row numbers, or for all rows."""
         chosen = np.arange(len(rows.dense)) if chosen is None else chosen
         size = max(64, CACHED_INPUTS // len(self.weights["hidden0.weight"]))
         batches = (chosen[first : first + size] for first in range(0, len(chosen) or 1, size))
-        inputs = (self.encoder.inputs(rows, batch) for batch in batches)
+        inputs = (self.encoder.inputs(rows, batch).astype(dtype, copy=False) for batch in batches)
         return np.concatenate([forward(self.architecture, self.weights, batch) for batch in inputs])
 
 
@@ -51,7 +56,8 @@ class DQNScorer(Struct, frozen=True, tag="dqn"):
     def score(self, features: pl.DataFrame, exact: bool = True) -> Scores:
         """Score conformed features. With `exact`, another runtime can give the same scores."""
         rows, unseen, known_calls = self.encoder.encode(features, exact)
-        outputs = self.network.outputs(rows)
+        few = exact and features.height <= DOUBLE_PRECISION_ROWS
+        outputs = self.network.outputs(rows, dtype=np.float64 if few else np.float32)
         probabilities = self.calibration.probabilities(outputs)
         values = (
             outputs.astype(np.float64) if self.rewards is None else probabilities @ self.rewards
