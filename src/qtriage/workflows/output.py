@@ -7,12 +7,18 @@ from typing import BinaryIO
 
 from qtriage.errors import SettingsError
 from qtriage.files import replacing
+from qtriage.models.file import MODEL_FILE
 
 
 def refuse_overwriting(out: Path, inputs: Sequence[Path]) -> None:
-    """Refuse an output that is an input, under any name, or that replaces a file inside one."""
+    """Refuse an output that is an input, under any name, or that replaces a file inside one.
+
+    Nor may it replace a model, whichever that is.
+    """
     if not out.is_file():
         return
+    if out.resolve().name == MODEL_FILE:
+        raise SettingsError(f"Writing to {out} would overwrite a model.")
     for path in inputs:
         if path.exists() and (out.samefile(path) or path.resolve() in out.resolve().parents):
             raise SettingsError(f"Writing to {out} would overwrite the input {path}.")
