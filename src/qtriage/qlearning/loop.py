@@ -251,7 +251,12 @@ class _Loop(NamedTuple):
         return learnt
 
 
-@partial(jax.jit, static_argnames="structure", donate_argnames=("agent", "target"))
+@partial(
+    jax.jit,
+    static_argnames="structure",
+    donate_argnames=("agent", "target"),
+    compiler_options={"xla_cpu_prefer_vector_width": 512},  # Where the processor has that width.
+)
 def run_rounds(
     structure: Structure,
     rates: Rates,
