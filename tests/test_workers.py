@@ -11,9 +11,10 @@ from qtriage.errors import QtriageError
 from qtriage.workers import run_all, run_calls
 
 BUSY_PARENT = """
-import os, time
+import os, signal, time
 from functools import partial
 from qtriage.workers import run_all
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits none.
 try:
     print(*run_all([os.getpid]), flush=True)
     run_all([partial(time.sleep, 60)] * 2, jobs=2)

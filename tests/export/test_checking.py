@@ -12,7 +12,7 @@ translation = pytest.importorskip("qtriage.export.translation")
 pytestmark = pytest.mark.filterwarnings("ignore:.*need review")
 
 TINY = {"steps": 12, "hidden": (16,)}
-POINT = {"benign": "b", "max_false_alarms": 0.3, "costs": {"a": {"b": 4}}, "abstain": True}
+POINT = {"benign": "b", "max_false_alarms": 0.45, "costs": {"a": {"b": 4}}, "abstain": True}
 CONV = {"dueling": True, "conv_filters": 2, "conv_kernel": 4, "conv_stride": 3, "scaling": "none"}
 KINDS = {
     "operating point": DQNClassifier(**TINY, **POINT),
