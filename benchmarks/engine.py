@@ -77,12 +77,13 @@ def against_peer(shape: tuple[int, ...], batch: int, target: float, quick: bool)
 
 
 def prioritised(quick: bool) -> dict:
-    problem, updates = random_problem(100, 8), 50 if quick else 600
+    """Many short turns, since the difference is smaller than the noise of one."""
+    problem, updates = random_problem(100, 8), 50 if quick else 300
     uniform = replace(resolve({}, "sinner"), steps=updates)
     per = replace(uniform, replay="proportional")
     calls = [lambda settings=settings: train(problem, settings, 0) for settings in (per, uniform)]
     median_seconds(*calls, runs=1)
-    rates = (updates / seconds for seconds in median_seconds(*calls))
+    rates = (updates / seconds for seconds in median_seconds(*calls, runs=15))
     return result("engine", "SINNER: PER beside uniform replay", *rates, "updates/s", "0.91 times")
 
 
