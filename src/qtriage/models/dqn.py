@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 from msgspec import Struct
+from numpy.typing import DTypeLike
 
 from qtriage.encoders.table import TableEncoder
 from qtriage.models.calibration import Calibration
@@ -23,7 +24,7 @@ class Network(Struct, frozen=True):
     weights: dict[str, np.ndarray]
 
     def outputs(
-        self, rows: Rows, chosen: np.ndarray | None = None, dtype: type = np.float32
+        self, rows: Rows, chosen: np.ndarray | None = None, dtype: DTypeLike = np.float32
     ) -> np.ndarray:
         """The outputs for the `chosen` row numbers, or for all rows."""
         chosen = np.arange(len(rows.dense)) if chosen is None else chosen
