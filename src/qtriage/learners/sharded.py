@@ -123,7 +123,8 @@ class ShardedLearner(Struct, frozen=True):
         checkpoint, left = start.checkpoint, list[Checkpoint | Shard]()
         if isinstance(base, DQNLearner):
             for stage in range(max(start.stage, slices.min()), total):
-                so_far = examples.take(np.flatnonzero(slices <= stage))
+                read = slices <= stage
+                so_far = examples if read.all() else examples.take(np.flatnonzero(read))
                 checkpoint, last = base.fit_stage(so_far, Stage(stage, total), checkpoint)
                 left += [] if last else [checkpoint]
             fitted = cast(Fitted, last)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
+import optax
 from msgspec.structs import replace
 
 from qtriage.errors import SettingsError
@@ -13,7 +14,6 @@ from qtriage.qlearning import replay, sum_tree
 from qtriage.qlearning.devices import find_device, full_precision
 from qtriage.qlearning.loop import (
     CACHE_BATCH,
-    OPTIMISER,
     Agent,
     Environment,
     Rates,
@@ -184,8 +184,9 @@ def _agent(
     else:
         weights = {name: value.copy() for name, value in start.weights.items()}
     # Adam starts from zeros. Made in NumPy, they spare JAX a compilation for each shape.
-    shapes, layout = jax.tree.flatten(jax.eval_shape(OPTIMISER().init, weights))
-    moments = start.optimiser if start else [np.zeros(leaf.shape, leaf.dtype) for leaf in shapes]
+    zeros = jax.tree.map(np.zeros_like, weights)
+    fresh, layout = jax.tree.flatten(optax.ScaleByAdamState(np.int32(0), zeros, zeros))
+    moments = start.optimiser if start else fresh
 
     chosen, size = settings.feedback == "chosen", _buffer_size(problem, settings)
     priorities = None

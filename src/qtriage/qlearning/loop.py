@@ -19,8 +19,6 @@ from qtriage.qlearning.states import Expansion, Rows, SparseShape, states
 CACHE_BATCH = 512
 """Rows in one forward pass while the target network's Q-values are cached."""
 
-OPTIMISER = optax.scale_by_adam
-
 # Each use of randomness has a stream of its own.
 _ACT, _ACT_NOISE, _REPLAY, _ONLINE_NOISE, _TARGET_NOISE, _DROPOUT = range(6)
 
@@ -211,7 +209,8 @@ class _Loop(NamedTuple):
             norm = jnp.sqrt(sum(jnp.vdot(leaf, leaf) for leaf in gradients.values()))
             shrink = jnp.minimum(1, rates.max_grad_norm / norm)
             gradients = optax.tree.scale(shrink, gradients)
-        directions, optimiser = OPTIMISER(b2=rates.adam_b2).update(gradients, agent.optimiser)
+        adam = optax.scale_by_adam(b2=rates.adam_b2)
+        directions, optimiser = adam.update(gradients, agent.optimiser)
         triangle = jnp.clip(jnp.minimum(progress / 0.05, (1 - progress) / 0.95), 0.01, 1)
         rate = rates.learning_rate * jnp.where(rates.decay, triangle, 1)
         weights = jax.tree.map(
