@@ -29,7 +29,7 @@ from qtriage.qlearning.stages import Stage
 from qtriage.readers.table import Kind
 from qtriage.workers import run_all
 
-LEAST_EFFORT = 1 / 3
+LEAST_EFFORT = 0.3
 """A vote evens out the noise of short training, so a shard takes a part of the default steps."""
 
 
