@@ -57,5 +57,5 @@ def test_deep_json_lines_are_refused(read, depth):
 
 
 def test_a_deep_report_is_refused_in_its_row(read):
-    cells = read('{"behavior":{},"debug":' + "[" * 100_000 + "]" * 100_000 + "}").cells
+    cells = read('{"behavior":{},"debug":' + "[" * 2_000_000 + "]" * 2_000_000 + "}").cells
     assert "nested deeper than the limit" in cells[PROBLEM].item()
