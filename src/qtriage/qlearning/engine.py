@@ -66,7 +66,7 @@ def train(
     structure = _structure(problem, settings)
     environment = _environment(problem, settings, rng)
     agent = _agent(problem, settings, len(environment.order), rng, start)
-    target = _target(structure, environment, agent)
+    target = _target(settings, environment, agent)
     arguments = rates, environment, agent, target
     rates, environment, agent, target = jax.device_put(arguments, find_device(settings.device))
 
@@ -95,18 +95,12 @@ def train(
 def _structure(problem: Problem, settings: Settings) -> Structure:
     chosen = settings.feedback == "chosen"
     longest = int(np.diff(problem.rows.starts).max())
-    # Caching costs one forward pass over the rows for each copy, in place of one for each batch.
-    updates = settings.target_period * settings.gradient_steps / settings.train_freq
-    cache = settings.exploration != "noisy" and len(problem.labels) < updates * settings.batch_size
     return Structure(
         architecture=settings.architecture,
         sparse=SparseShape(problem.sparse_width, _padded_size(longest, 64)),
         chosen=chosen,
         loss=settings.loss,
-        bootstrap=settings.discount > 0,
         double=settings.double,
-        cache_target=cache and settings.discount > 0,
-        replay=settings.replay,
         batch_size=settings.batch_size,
         train_freq=settings.train_freq if chosen else 1,
         clip=settings.max_grad_norm is not None,
@@ -197,11 +191,13 @@ def _agent(
     return Agent(weights, jax.tree.unflatten(layout, map(np.copy, moments)), actions, priorities)
 
 
-def _target(structure: Structure, environment: Environment, agent: Agent) -> Target:
+def _target(settings: Settings, environment: Environment, agent: Agent) -> Target:
     """Room for the target network, which the first round fills."""
-    if not structure.bootstrap:
+    if not settings.discount:
         return None
-    if structure.cache_target:
+    # Caching costs one forward pass over the rows for each copy, in place of one for each batch.
+    updates = settings.target_period * settings.gradient_steps / settings.train_freq
+    if settings.exploration != "noisy" and int(environment.n_rows) < updates * settings.batch_size:
         return np.zeros((len(environment.labels), len(environment.rewards)), np.float32)
     return {name: np.zeros_like(value) for name, value in agent.weights.items()}
 

@@ -30,10 +30,7 @@ class Structure(NamedTuple):
     sparse: SparseShape
     chosen: bool
     loss: str
-    bootstrap: bool
     double: bool
-    cache_target: bool
-    replay: str
     batch_size: int
     train_freq: int
     clip: bool
