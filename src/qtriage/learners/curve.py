@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from qtriage.encoders.tokens import positions
+from qtriage.learners.sampling import places_in_class
 from qtriage.models.dqn import LearningCurve, Network
 from qtriage.qlearning.network import Weights, forward, mean_weights
 from qtriage.qlearning.states import Rows
@@ -41,22 +41,18 @@ class Snapshots:
             if not side.any():
                 return []
             chosen = np.flatnonzero(side)
-            chosen = chosen[_first_of_each_class(labels[chosen], size)]
+            each = max(1, size // np.count_nonzero(np.bincount(labels[chosen])))
+            chosen = chosen[places_in_class(labels[chosen]) < each]
+            chosen = chosen[np.argsort(labels[chosen], kind="stable")]
             inputs, truth = network.encoder.inputs(rows, chosen), labels[chosen]
             shares = 1 / np.bincount(truth)[truth]
             outputs = (
                 forward(network.architecture, mean_weights(self.weights[step]), inputs)
                 for step in steps
             )
-            hits = (each.argmax(axis=1) == truth for each in outputs)
-            return [round(float(np.average(each, weights=shares)), 4) for each in hits]
+            hits = (output.argmax(axis=1) == truth for output in outputs)
+            return [round(float(np.average(hit, weights=shares)), 4) for hit in hits]
 
         steps = sorted(self.weights)
         held = [step for step in steps if step <= held_until]
         return LearningCurve(steps, recalls(~validation, steps), recalls(validation, held))
-
-
-def _first_of_each_class(labels: np.ndarray, size: int) -> np.ndarray:
-    by_class = np.argsort(labels.astype(np.int16), kind="stable")
-    each = max(1, size // np.count_nonzero(np.bincount(labels)))
-    return np.asarray(by_class[positions(labels[by_class]) < each])

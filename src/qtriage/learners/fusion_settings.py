@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 from qtriage.errors import SettingsError
 from qtriage.learners.checking import checked
 from qtriage.learners.presets import FUSION_PAPER
+from qtriage.learners.sampling import MAX_ROWS
 from qtriage.qlearning.settings import Count, NonNegative
 
 PARTS = ("trees", "dqn", "combiner")
@@ -32,7 +33,7 @@ class FusionSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     states: Literal["log", "probabilities"] = "log"
     stages: Annotated[int, Meta(ge=1, le=100)] = 1
     reward_exponent: NonNegative | None = None
-    max_rows: Count = 1_000_000
+    max_rows: Count = MAX_ROWS
 
 
 NAMES = FusionSettings.__struct_fields__

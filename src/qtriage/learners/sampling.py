@@ -35,9 +35,15 @@ def first_of_each_class(labels: np.ndarray, budget: int) -> np.ndarray:
     sizes = np.sort(np.bincount(labels))
     caps = (budget - (np.cumsum(sizes) - sizes)) // np.arange(len(sizes), 0, -1)
     cap = max(1, caps[np.argmax(caps < sizes)]) if len(labels) > budget else budget
-    by_class, kept = np.argsort(labels, kind="stable"), np.empty(len(labels), bool)
-    kept[by_class] = positions(labels[by_class]) < cap
-    return kept
+    return places_in_class(labels) < cap
+
+
+def places_in_class(labels: np.ndarray) -> np.ndarray:
+    """For each row, how many earlier rows have its label."""
+    narrow = labels.astype(np.min_scalar_type(labels.max(initial=0)))  # Sorted by radix.
+    by_class, places = np.argsort(narrow, kind="stable"), np.empty(len(labels), np.intp)
+    places[by_class] = positions(labels[by_class])
+    return places
 
 
 def budget_note(kept: int, total: int) -> str:
