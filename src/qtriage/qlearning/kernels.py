@@ -22,8 +22,16 @@ def _product_gradients(operands: Pair, gradient: jax.Array) -> Pair:
     if weight.shape[0] <= weight.shape[1]:
         of_weight = _computed(values.T) @ gradient
     else:
-        of_weight = _computed(_computed(gradient.T) @ values).T
+        of_weight = _transposed(_computed(gradient.T) @ values)
     return gradient @ weight.T, of_weight
+
+
+def _transposed(matrix: jax.Array) -> jax.Array:
+    """Rows that lie a round number of bytes apart evict each other from the processor's cache."""
+    width = matrix.shape[1]
+    if width % 256 == 0:
+        matrix = jnp.pad(matrix, ((0, 0), (0, 16)))
+    return _computed(matrix).T[:width]
 
 
 product.defvjp(lambda *operands: (product(*operands), operands), _product_gradients)
