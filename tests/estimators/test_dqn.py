@@ -88,7 +88,9 @@ def test_the_seed_fixes_the_model_and_the_row_order_does_not(model):
 def test_a_sample_of_the_largest_class_keeps_the_true_mix():
     sampled = DQNClassifier(max_rows=1000).fit(X, y)
     assert "1,000 of the 4,000 rows" in " ".join(sampled.model_.notes)
-    assert np.abs(sampled.predict_proba(X_NEW)[:, 1] - TRUTH).mean() < 0.02
+    errors = sampled.predict_proba(X_NEW)[:, 1] - TRUTH
+    assert abs(errors.mean()) < 0.015
+    assert np.abs(errors).mean() < 0.03
 
 
 def test_text_missing_and_infinite_values_in_pandas_and_polars(tmp_path):

@@ -9,7 +9,6 @@ from qtriage.learners.examples import Examples
 from qtriage.learners.folds import fold_numbers
 from qtriage.learners.leaning import decide
 from qtriage.learners.voting import voting_weights
-from qtriage.qlearning import rewards
 
 LABELS = np.repeat([0, 1, 2], [1000, 1000, 4])
 
@@ -19,10 +18,14 @@ def examples_of(labels):
     return Examples(features, {}, labels, ["a", "b", "rare"], np.ones(len(labels)))
 
 
+def decided(probabilities, examples, exponent):
+    return decide(examples.scored(probabilities), examples.counts(), exponent)
+
+
 def deciding(wrong_rows, instead=1):
     verdicts = LABELS.copy()
     verdicts[wrong_rows] = instead
-    return decide(np.eye(3)[verdicts], examples_of(LABELS), 0.0)
+    return decided(np.eye(3)[verdicts], examples_of(LABELS), 0.0)
 
 
 def kept_of(decisions):
@@ -79,14 +82,16 @@ def overlapping(distance):
 
 def test_where_classes_overlap_the_reward_beats_both_ends_of_the_exponents():
     probabilities, examples = overlapping(2)
-    plain, strong, fitted = (decide(probabilities, examples, each) for each in (0, 0.5, None))
+    plain, strong, fitted = (decided(probabilities, examples, each) for each in (0, 0.5, None))
     assert fitted.macro_f1 > max(plain.macro_f1, strong.macro_f1) + 0.01
 
 
-def test_where_classes_hardly_overlap_the_strong_reward_stands():
-    probabilities, examples = overlapping(6)
-    strong = rewards.power(examples.counts(), 0.5)
-    assert np.array_equal(decide(probabilities, examples, None).rewards, strong)
+def test_a_combiner_that_foretells_the_labels_better_wins_a_tie_in_macro_f1():
+    probabilities, examples = overlapping(2)
+    vague = decided(0.9 * probabilities + 0.1 / 3, examples, 0.0)
+    sharp = decided(probabilities, examples, 0.0)
+    assert compare({VOTE: vague, COMBINER: sharp, "trees": vague}, examples).kept == COMBINER
+    assert compare({VOTE: sharp, COMBINER: vague, "trees": vague}, examples).kept == VOTE
 
 
 def test_each_class_is_spread_evenly_over_the_folds():

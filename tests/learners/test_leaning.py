@@ -1,19 +1,56 @@
 import numpy as np
 import pytest
+from sklearn.metrics import f1_score
 
 from qtriage.learners.examples import HeldOut
-from qtriage.learners.leaning import lean
+from qtriage.learners.leaning import decide, expect
 from qtriage.models.calibration import softmax
 
+ROWS = 200_000
 
+
+def two_gaussians(rare_rows, distance):
+    counts, labels = np.array([ROWS - rare_rows, rare_rows], float), np.arange(ROWS) < rare_rows
+    x = np.random.default_rng(0).normal(size=ROWS) + distance * labels
+    probabilities = softmax(np.log(counts) - (x[:, None] - [0, distance]) ** 2 / 2)
+    return HeldOut(probabilities, labels.astype(int), np.ones(ROWS)), counts
+
+
+def exponent_of(table, counts):
+    return np.log(table[1, 1] / table[0, 0]) / np.log(counts[0] / counts[1])
+
+
+@pytest.mark.parametrize("choose", [decide, expect])
 @pytest.mark.parametrize(
     ("rare_rows", "distance", "exponents"),
-    [(150, 2, (0.2, 0.5)), (150, 7, (0.999, 1.001)), (2000, 7, (0.1, 0.15))],
+    [(1500, 2, (0.25, 0.5)), (1500, 8, (0.999, 1.001)), (20_000, 8, (0.19, 0.21))],
 )
-def test_verdicts_lean_fully_only_to_a_rare_class_that_stands_apart(rare_rows, distance, exponents):
-    counts, labels = np.array([20_000.0 - rare_rows, rare_rows]), np.arange(20_000) < rare_rows
-    x = np.random.default_rng(0).normal(size=20_000) + distance * labels
-    probabilities = softmax(np.log(counts) - (x[:, None] - [0, distance]) ** 2 / 2)
-    table, _ = lean(HeldOut(probabilities, labels, np.ones(20_000)), counts)
-    exponent = np.log(table[1, 1] / table[0, 0]) / np.log(counts[0] / counts[1])
-    assert exponents[0] < exponent < exponents[1]
+def test_verdicts_lean_fully_only_to_a_rare_class_that_stands_apart(
+    choose, rare_rows, distance, exponents
+):
+    scores, counts = two_gaussians(rare_rows, distance)
+    assert exponents[0] < exponent_of(choose(scores, counts).rewards, counts) < exponents[1]
+
+
+@pytest.mark.parametrize("choose", [decide, expect])
+def test_leaning_stops_before_false_alarms_drown_a_rare_class(choose):
+    scores, counts = two_gaussians(200, 5.5)
+
+    def f1(stakes):
+        return f1_score(scores.labels, (scores.probabilities * stakes).argmax(axis=1))
+
+    table = choose(scores, counts).rewards
+    assert exponent_of(table, counts) > 0.35
+    assert f1(1 / counts) + 0.3 < f1(1) - 0.13 < f1(table.diagonal())
+
+
+def test_where_classes_overlap_the_trained_rows_set_the_reward():
+    (held, counts), (trained, _) = two_gaussians(1500, 2), two_gaussians(1500, 1)
+    both = expect(held, counts, trained).rewards
+    assert np.array_equal(both, expect(trained, counts).rewards)
+    assert not np.allclose(both, expect(held, counts).rewards)
+
+
+def test_rows_that_were_learnt_by_heart_set_no_reward():
+    (held, counts), (trained, _) = two_gaussians(1500, 2), two_gaussians(1500, 6)
+    assert np.array_equal(expect(held, counts, trained).rewards, expect(held, counts).rewards)

@@ -1,4 +1,4 @@
-"""Numeric columns: signed logarithm, standardisation, missing values, and quantile bins.
+"""Numeric columns: signed logarithm, standardisation and missing values.
 
 Matrices here have one row for each column, which is how Polars lays them out.
 """
@@ -8,14 +8,7 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
-from qtriage.qlearning.order import weighted_pass
-from qtriage.qlearning.states import Expansion
-
 Scaling = Literal["log", "standard", "none"]
-
-MAX_BINS = 1024
-"""Over all columns. A wide table gets fewer bins for each."""
-QUANTILE_ROWS = 8192
 
 
 class NumberEncoder(Struct, frozen=True):
@@ -78,24 +71,3 @@ def _moments(values: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.nd
     np.copyto(values, 0, where=missing)
     deviation = np.sqrt(np.einsum("ij,ij->i", values, values, dtype=np.float64) / present)
     return mean.astype(np.float32), (1 / np.maximum(deviation, 1e-30)).astype(np.float32)
-
-
-def quantile_bins(values: np.ndarray, weights: np.ndarray, bins: int) -> Expansion:
-    """Piecewise-linear bins: each is a centred ramp from one weighted quantile to the next.
-
-    They let a small network react sharply within a narrow range, as a tree does.
-    """
-    sample = np.sort(values[:, weighted_pass(weights, QUANTILE_ROWS)], axis=1)
-    graded = np.flatnonzero(np.count_nonzero(np.diff(sample, axis=1), axis=1) > 1)
-    bins = min(bins, MAX_BINS // max(len(graded), 1))
-    edges = sample[graded][:, np.linspace(0, QUANTILE_ROWS - 1, bins + 1).astype(int)]
-    widths = np.diff(edges, axis=1)
-    wide = widths > 1e-6
-    wide &= wide.sum(axis=1, keepdims=True) > 1  # A lone bin would repeat the column itself.
-    source = graded[np.nonzero(wide)[0]].astype(np.int32)
-    slope = 1 / widths[wide]
-    shift = -edges[:, :-1][wide] * slope
-    centre = (sample[source, ::8] * slope[:, None] + shift[:, None]).clip(0, 1).mean(axis=1)
-    return Expansion(
-        source, np.full_like(slope, np.nan), slope, shift - centre, -centre, 1 - centre
-    )

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from qtriage.encoders.calls import CallEncoder, CallEncoding
 from qtriage.encoders.categories import CategoryEncoder
-from qtriage.encoders.numbers import NumberEncoder, Scaling, quantile_bins
+from qtriage.encoders.numbers import NumberEncoder, Scaling
+from qtriage.encoders.ramps import quantile_bins, steps
 from qtriage.encoders.selection import most_informative
 from qtriage.encoders.sparse import SparseEncoder, side_by_side
 from qtriage.encoders.tokens import UNKNOWN
@@ -48,6 +49,7 @@ class TableEncoder(Struct, frozen=True):
         *,
         scaling: Scaling = "log",
         bins: int = 0,
+        splits: int = 0,
         calls: CallEncoding = "ngrams",
         max_calls: int | None = None,
     ) -> tuple["TableEncoder", Rows]:
@@ -70,7 +72,7 @@ class TableEncoder(Struct, frozen=True):
             lists,
             [SparseEncoder.fit(features[name], labels) for name in columns("sparse")],
         )
-        encoder = replace(encoder, expansion=encoder._expansion(values, labels, bins))
+        encoder = replace(encoder, expansion=encoder._expansion(values, labels, bins, splits))
         return encoder, encoder._assembled(features, values, traces).rows
 
     def encode(self, features: pl.DataFrame, exact: bool = False) -> Encoded:
@@ -107,14 +109,18 @@ class TableEncoder(Struct, frozen=True):
             notes.append(f"Kept the {len(matrix.kept):,} most informative sparse columns.")
         return notes
 
-    def _expansion(self, values: np.ndarray, labels: np.ndarray, bins: int) -> Expansion | None:
-        """The numbers themselves, their bins and the one-hot categories."""
-        # Rare classes get a larger say in where the bins lie than their rows alone would give.
-        ramps = quantile_bins(values, np.bincount(labels)[labels] ** -0.5, bins)
+    def _expansion(
+        self, values: np.ndarray, labels: np.ndarray, bins: int, splits: int
+    ) -> Expansion | None:
+        """The numbers themselves, their bins and steps, and the one-hot categories."""
+        # Rare classes get a larger say in where the ramps lie than their rows alone would give.
+        weights = np.bincount(labels)[labels] ** -0.5
+        ramps = [quantile_bins(values, weights, bins)] if bins else []
+        ramps += [steps(values, weights, labels, splits)] if splits else []
         hot = [column.one_hot(len(values) + at) for at, column in enumerate(self.categories)]
-        if not hot and not len(ramps.source):
+        if not hot and not any(len(ramp.source) for ramp in ramps):
             return None
-        parts = [Expansion.identity(len(values)), ramps, *hot]
+        parts = [Expansion.identity(len(values)), *ramps, *hot]
         # Inputs that are always 0 round up the width, so that similar tables share a compilation.
         spare = np.zeros(-sum(len(part.source) for part in parts) % 64, np.float32)
         parts.append(Expansion(spare.astype(np.int32), spare + np.nan, spare, spare, spare, spare))

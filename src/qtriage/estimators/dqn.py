@@ -108,6 +108,7 @@ class DQNClassifier(Classifier):
         max_rows: int | None = None,
         scaling: str | None = None,
         bins: int | None = None,
+        splits: int | None = None,
         calls: str | None = None,
         max_calls: int | None = None,
     ) -> None:
@@ -162,6 +163,7 @@ class DQNClassifier(Classifier):
         self.max_rows = max_rows
         self.scaling = scaling
         self.bins = bins
+        self.splits = splits
         self.calls = calls
         self.max_calls = max_calls
 

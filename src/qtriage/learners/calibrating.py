@@ -1,13 +1,8 @@
-"""Fitting a calibration, and telling a real difference in macro-F1 from noise."""
-
-from functools import reduce
+"""Fitting a calibration."""
 
 import numpy as np
 
-from qtriage.encoders.hashing import mix
 from qtriage.models.calibration import ABSENT, Calibration, softmax
-
-_RESAMPLES = 100
 
 
 def fit_decoder(q_values: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -50,29 +45,3 @@ def fit_calibration(
         if np.abs(step).max() < 1e-3:
             break
     return Calibration(float(fitted[0]), fitted[1] * log_counts + absent, decoder)
-
-
-def first_among_best(
-    decisions: list[np.ndarray],
-    labels: np.ndarray,
-    weights: np.ndarray,
-    classes: int,
-    errors: float = 1.0,
-) -> int:
-    """The first of `decisions` whose macro-F1 is within so many standard errors of the highest."""
-    rng, outcomes = np.random.default_rng(0), np.stack([labels, *decisions])
-    # Rows with the same label and decisions are resampled as one group.
-    keys = reduce(mix, outcomes, np.zeros(len(labels), np.uint64))
-    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
-    groups = outcomes[:, first]
-    sizes = np.bincount(group)
-    draws = rng.gamma(sizes, np.bincount(group, weights) / sizes, (_RESAMPLES, len(sizes)))
-    true, *predicted = np.eye(classes)[groups]
-    scores = np.stack([_macro_f1(draws, true, decided) for decided in predicted])
-    shortfall = scores[scores.mean(axis=1).argmax()] - scores
-    return int(np.argmax(shortfall.mean(axis=1) <= errors * shortfall.std(axis=1)))
-
-
-def _macro_f1(draws: np.ndarray, true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    f1 = 2 * (draws @ (true * predicted)) / np.maximum(draws @ (true + predicted), 1e-12)
-    return np.asarray(f1.sum(axis=1) / max(1, true.any(axis=0).sum()))

@@ -1,19 +1,22 @@
 """Which way of deciding a fusion keeps, and why."""
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from qtriage.learners.calibrating import first_among_best
+from qtriage.encoders.hashing import mix
 from qtriage.learners.examples import Examples
 from qtriage.learners.leaning import FEW_MISTAKES, Decision
-from qtriage.models.fusion import Candidate
+from qtriage.models.fusion import FLOOR, Candidate
 
 VOTE, COMBINER = "weighted vote", "DQN combiner"
 
+_RESAMPLES = 100
 _STANDARD_ERRORS = 2.0
 """With several candidates, one of them often leads by a single standard error through chance."""
+_LIKELIHOOD_ERRORS = 4.0
 _FLEETING_LEAD = 0.05
 """Where the vote hardly errs, a lead up to this rests on a few rows, and drift undoes it."""
 
@@ -25,7 +28,7 @@ class Comparison(NamedTuple):
 
 
 def compare(decisions: Mapping[str, Decision], examples: Examples) -> Comparison:
-    """Keep the best. Where noise hides it, keep the first.
+    """Keep the best. Where noise hides it, keep the first, or a combiner that knows more.
 
     One that gives up a class which a member detects is out, unless all do.
     """
@@ -40,9 +43,9 @@ def compare(decisions: Mapping[str, Decision], examples: Examples) -> Comparison
     ):
         kept, excuse = VOTE, f"leads on too few rows, as the vote errs on {vote.mistakes:.2%}"
     else:
-        verdicts = [decisions[name].verdicts for name in sound]
-        rows = examples.labels, examples.weights, len(examples.classes)
-        kept = sound[first_among_best(verdicts, *rows, _STANDARD_ERRORS)]
+        if _foretells_better(decisions[COMBINER], vote, examples):
+            sound.sort(key=lambda name: name != COMBINER)
+        kept = sound[_first_among_best([decisions[name].verdicts for name in sound], examples)]
         excuse = "leads by no more than noise"
     return Comparison(kept, candidates, _explained(kept, candidates, excuse, len(examples)))
 
@@ -72,3 +75,32 @@ def _explained(kept: str, candidates: list[Candidate], excuse: str, rows: int) -
         f"{'; '.join(reasons) or 'nothing scored higher'}. "
         f"Macro F1 on {rows:,} held-out training rows: {scores}."
     )
+
+
+def _foretells_better(one: Decision, other: Decision, examples: Examples) -> bool:
+    """By log-likelihood, which rests on every row, where macro-F1 rests on a few rare ones."""
+    truth = np.arange(len(examples)), examples.labels
+    odds = (one.probabilities[truth] + FLOOR) / (other.probabilities[truth] + FLOOR)
+    leads = examples.weights * np.log(odds)
+    return bool(leads.mean() > _LIKELIHOOD_ERRORS * leads.std() / len(leads) ** 0.5)
+
+
+def _first_among_best(decisions: list[np.ndarray], examples: Examples) -> int:
+    """The first of `decisions` whose macro-F1 is within noise of the highest."""
+    labels, weights = examples.labels, examples.weights
+    rng, outcomes = np.random.default_rng(0), np.stack([labels, *decisions])
+    # Rows with the same label and decisions are resampled as one group.
+    keys = reduce(mix, outcomes, np.zeros(len(labels), np.uint64))
+    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+    groups = outcomes[:, first]
+    sizes = np.bincount(group)
+    draws = rng.gamma(sizes, np.bincount(group, weights) / sizes, (_RESAMPLES, len(sizes)))
+    true, *predicted = np.eye(len(examples.classes))[groups]
+    scores = np.stack([_macro_f1(draws, true, decided) for decided in predicted])
+    shortfall = scores[scores.mean(axis=1).argmax()] - scores
+    return int(np.argmax(shortfall.mean(axis=1) <= _STANDARD_ERRORS * shortfall.std(axis=1)))
+
+
+def _macro_f1(draws: np.ndarray, true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    f1 = 2 * (draws @ (true * predicted)) / np.maximum(draws @ (true + predicted), 1e-12)
+    return np.asarray(f1.sum(axis=1) / max(1, true.any(axis=0).sum()))

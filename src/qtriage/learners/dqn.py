@@ -1,7 +1,6 @@
 """The DQN learner: encode, train, then calibrate on held-out rows."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,16 +9,20 @@ from msgspec.structs import replace
 
 from qtriage.encoders.table import TableEncoder
 from qtriage.errors import SettingsError
-from qtriage.learners.calibrating import (
-    fit_calibration,
-    fit_decoder,
-)
+from qtriage.learners.calibrating import fit_calibration, fit_decoder
 from qtriage.learners.checking import checked_seed
 from qtriage.learners.curve import Snapshots
 from qtriage.learners.dqn_settings import DQNSettings, plain, resolve
 from qtriage.learners.examples import Examples, Fitted, HeldOut, Progress
-from qtriage.learners.leaning import USUAL_EXPONENT, lean
-from qtriage.learners.sampling import MAX_VALIDATION_ROWS, budget_note, held_out, within_budget
+from qtriage.learners.leaning import USUAL_EXPONENT, expect
+from qtriage.learners.sampling import (
+    MAX_VALIDATION_ROWS,
+    budget_note,
+    first_of_each_class,
+    held_out,
+    within_budget,
+)
+from qtriage.models.calibration import Calibration
 from qtriage.models.dqn import DQNScorer, Network
 from qtriage.models.model import Label
 from qtriage.qlearning import rewards
@@ -27,6 +30,8 @@ from qtriage.qlearning.network import mean_weights
 from qtriage.qlearning.stages import WHOLE, Parameters, Stage
 from qtriage.qlearning.states import Rows
 from qtriage.readers.table import Kind
+
+_REWARD_ROWS = 6000
 
 
 class Checkpoint(Struct, frozen=True):
@@ -80,58 +85,53 @@ class DQNLearner(Struct, frozen=True):
         progress: Progress | None = None,
     ) -> Staged:
         """Train for one stage's share of the steps. The first stage also fits the encoder."""
-        from qtriage.qlearning.engine import Problem, train  # JAX takes most of a second to import.
-
-        total = len(examples)
-        settings = resolve(self.given, self.preset, total, examples.kinds.values())
-        examples, keys = within_budget(examples, examples.keys(self.seed), settings.max_rows)
-        kinds = examples.kinds.values()
-        settings = resolve(
-            self.given, self.preset, len(examples), kinds, self.effort, len(examples.classes)
-        )
+        total, budget = len(examples), resolve(self.given, self.preset).max_rows
+        examples, keys = within_budget(examples, examples.keys(self.seed), budget)
+        shape = len(examples), examples.kinds.values(), self.effort, len(examples.classes)
+        settings = resolve(self.given, self.preset, *shape)
         encoder, rows = _encoded(examples, settings, previous)
         validation = held_out(examples.labels, keys, settings.validation_fraction)
-        problem = Problem(
-            rows,
-            examples.labels,
-            _reward_table(settings, examples.counts(), examples.classes),
-            np.where(validation, 0, examples.weights),
-            encoder.expansion,
-            encoder.sparse_width,
-        )
         steps = max(1, settings.steps // stage.total)
-        seen = Snapshots(steps)
-        run = partial(
-            train,
-            settings=replace(settings, steps=steps),
-            seed=self.seed,
-            stage=stage,
-            progress=progress,
-            marks=seen.marks,
-            snapshots=seen.weights,
-        )
-        last = stage.number + 1 == stage.total
-        shared = int(steps * settings.validation_rejoins) if last and validation.any() else 0
+        last, seen = stage.number + 1 == stage.total, Snapshots(steps)
+        rejoin = int(steps * settings.validation_rejoins) if last and validation.any() else 0
+
+        def run(weights: np.ndarray, part: range, start: Parameters | None) -> Parameters:
+            from qtriage.qlearning.engine import Problem, train  # JAX is slow to import.
+
+            table = _reward_table(settings, examples.counts(), examples.classes)
+            return train(
+                Problem(
+                    rows, examples.labels, table, weights, encoder.expansion, encoder.sparse_width
+                ),
+                replace(settings, steps=steps),
+                self.seed,
+                stage=stage,
+                part=part,
+                start=start,
+                progress=progress,
+                marks=seen.marks,
+                at_mark=seen.weights.__setitem__,
+            )
+
         start = previous.parameters if previous else None
-        parameters = run(problem, part=range(steps - shared), start=start)
+        parameters = run(np.where(validation, 0, examples.weights), range(steps - rejoin), start)
         if not last:
             return Staged(Checkpoint(encoder, parameters), None)
-
         network = Network(encoder, settings.architecture, mean_weights(parameters.weights))
-        fitted = _calibrated(network, settings, examples, rows, np.flatnonzero(validation))
-        if shared:
+        calibration, scores = _calibrated(network, settings, examples, rows, validation)
+        if rejoin:
             # The validation rows come late, so they are met twice as often as the others.
-            problem = problem._replace(weights=examples.weights * (1 + validation))
-            parameters = run(problem, part=range(steps - shared, steps), start=parameters)
+            weights = examples.weights * (1 + validation)
+            parameters = run(weights, range(steps - rejoin, steps), parameters)
             network = replace(network, weights=mean_weights(parameters.weights))
-        held = validation, steps - shared, settings.batch_size
+
+        held = validation, steps - rejoin, settings.batch_size
         curve = seen.curve(network, rows, examples.labels, *held)
-        fitted = fitted._replace(scorer=replace(fitted.scorer, network=network, curve=curve))
-        checkpoint = Checkpoint(encoder, parameters)
-        notes = fitted.notes
-        if len(examples) < total:
-            notes.append(budget_note(len(examples), total))
-        return Staged(checkpoint, fitted._replace(notes=notes + encoder.omissions(examples.kinds)))
+        scorer = DQNScorer(network, calibration, None, curve)
+        scorer, notes = _rewarded(scorer, settings, examples, rows, scores)
+        notes += [budget_note(len(examples), total)] if len(examples) < total else []
+        fitted = Fitted(scorer, notes + encoder.omissions(examples.kinds), scores)
+        return Staged(Checkpoint(encoder, parameters), fitted)
 
 
 def _encoded(
@@ -145,6 +145,7 @@ def _encoded(
         examples.labels,
         scaling=settings.scaling,
         bins=settings.bins,
+        splits=settings.splits,
         calls=settings.calls,
         max_calls=settings.max_calls,
     )
@@ -163,34 +164,57 @@ def _reward_table(settings: DQNSettings, counts: np.ndarray, classes: list[Label
 
 def _calibrated(
     network: Network, settings: DQNSettings, examples: Examples, rows: Rows, validation: np.ndarray
-) -> Fitted:
-    counts = examples.counts()
+) -> tuple[Calibration, HeldOut | None]:
+    """The calibration, and the scores of the validation rows."""
 
     def scored(chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         weights = examples.weights[chosen] / examples.weights.mean()
         return network.outputs(rows, chosen), examples.labels[chosen], weights
 
-    if settings.loss != "cross_entropy":
+    held, counts = scored(np.flatnonzero(validation)), examples.counts()
+    if settings.loss == "cross_entropy":
+        calibration = fit_calibration(*held, counts, settings.balance)
+    else:
         sample = scored(np.arange(min(len(examples), MAX_VALIDATION_ROWS)))
-        held = scored(validation) if len(validation) else sample
-        calibration = fit_calibration(*held, counts, decoder=fit_decoder(*sample))
-        scores = HeldOut(calibration.probabilities(held[0]), *held[1:])
-        return Fitted(
-            DQNScorer(network, calibration, None), [], scores if len(validation) else None
-        )
+        known = held if validation.any() else sample
+        calibration = fit_calibration(*known, counts, decoder=fit_decoder(*sample))
+        if not validation.any():
+            return calibration, None
+    return calibration, HeldOut(calibration.probabilities(held[0]), *held[1:])
 
-    outputs, labels, weights = scored(validation)
-    calibration = fit_calibration(outputs, labels, weights, counts, settings.balance)
-    scores = HeldOut(calibration.probabilities(outputs), labels, weights)
-    table, notes = choose_rewards(settings, scores, counts, examples.classes)
-    return Fitted(DQNScorer(network, calibration, table), notes, scores)
+
+def _rewarded(
+    scorer: DQNScorer, settings: DQNSettings, examples: Examples, rows: Rows, scores: HeldOut | None
+) -> tuple[DQNScorer, list[str]]:
+    """With the table by which a categorical head decides."""
+    if scores is None or settings.loss != "cross_entropy":
+        return scorer, []
+    trained, counts = None, examples.counts()
+    if _is_chosen(settings, scores):
+        chosen = np.flatnonzero(first_of_each_class(examples.labels, _REWARD_ROWS))
+        labels, weights = examples.labels[chosen], examples.weights[chosen]
+        weights = weights * counts[labels] / np.bincount(labels, weights)[labels]
+        probabilities = scorer.calibration.probabilities(scorer.network.outputs(rows, chosen))
+        trained = HeldOut(probabilities, labels, weights)
+    table, notes = choose_rewards(settings, scores, counts, examples.classes, trained)
+    return replace(scorer, rewards=table), notes
+
+
+def _is_chosen(settings: DQNSettings, scores: HeldOut) -> bool:
+    return (
+        settings.reward == "power" and settings.reward_exponent is None and len(scores.labels) > 0
+    )
 
 
 def choose_rewards(
-    settings: DQNSettings, scores: HeldOut, counts: np.ndarray, classes: list[Label]
+    settings: DQNSettings,
+    scores: HeldOut,
+    counts: np.ndarray,
+    classes: list[Label],
+    trained: HeldOut | None = None,
 ) -> tuple[np.ndarray, list[str]]:
     """The table by which a categorical head decides, and notes on how it was chosen."""
-    if settings.reward == "power" and settings.reward_exponent is None and len(scores.labels):
-        table, note = lean(scores, counts)
-        return table, [note]
+    if _is_chosen(settings, scores):
+        decision = expect(scores, counts, trained)
+        return decision.rewards, [decision.note]
     return _reward_table(settings, counts, classes), []

@@ -38,6 +38,7 @@ class DQNSettings(Settings, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     max_rows: Count = MAX_ROWS
     scaling: Scaling = "log"
     bins: CountOrZero = 0
+    splits: CountOrZero = 0
     calls: CallEncoding = "ngrams"
     max_calls: Count | None = None
 
@@ -80,7 +81,7 @@ def resolve(
             asked.pop(other, None)
     if "costs" in given and "reward" not in given:
         asked["reward"] = "costs"
-    settings = checked({**_defaults(asked, rows, kinds, classes), **asked}, DQNSettings)
+    settings = checked({**_defaults(asked, rows, kinds, classes, effort), **asked}, DQNSettings)
     for conflict in settings.conflicts():
         raise SettingsError(f"{conflict}.")
     for names, need in settings.idle():
@@ -98,21 +99,23 @@ def resolve(
 
 
 def _defaults(
-    asked: Mapping[str, Any], rows: int, kinds: Collection[str], classes: int
+    asked: Mapping[str, Any], rows: int, kinds: Collection[str], classes: int, effort: float
 ) -> dict[str, Any]:
     """Chosen on validation rows cut from the benchmark's training files."""
     if asked.get("feedback") == "chosen":
         return {"feedback": "chosen", "steps": int(np.clip(2 * rows, 5000, 200_000))}
     scalar = asked.get("discount") or asked.get("dueling")
     loss = asked.get("loss", "squared" if scalar else "cross_entropy")
-    small = rows < 16_384
+    small = rows < 16_384 * effort  # Few enough to be learnt by heart in the steps taken.
+    numbers = max(1, list(kinds).count("number"))
     steps = np.interp(np.log10(max(rows, 1)), [2, 3.5, 5, 6], [200, 550, 700, 1500])
     defaults = {
         "feedback": "all",
         "loss": loss,
         "steps": round(steps * min(classes, 36) ** 0.5),
         "batch_size": 128 if small else 256 if rows < 250_000 else 512,
-        "bins": int(np.clip(rows**0.5 / 3, 2, 24)),
+        "bins": int(np.clip(rows**0.5 / 3 if small else max(4, 160 / numbers), 2, 24)),
+        "splits": min(rows // 64, 256),
         "learning_rate": 6e-3,
         "schedule": "linear",
         "adam_b2": 0.99,
@@ -123,10 +126,11 @@ def _defaults(
     defaults |= {"balance": 0.5, "validation_rejoins": 0.3}
     if "calls" in kinds or "sparse" in kinds:
         # Thousands of inputs are soon learnt by heart.
-        defaults["batch_size"], strengths = 128, (0.2, 0.4, 0.2, 0.1)
+        defaults["batch_size"], strengths = 128, (0.7, 0.4, 0.25, 0.1)
+    elif small:
+        strengths = (0.6, 0.2, 0.1, 0.03)
     else:
-        # A large table can spare more of its inputs, and then copes better with drift.
-        strengths = (0.05, 0.1, 0.05, 0.03) if small else (0.3, 0.0, 0.2, 0.0)
+        defaults["hidden"], strengths = (96, 128), (0.3, 0.0, 0.1, 0.0)
     return defaults | dict(zip(_REGULARISERS, strengths, strict=True))
 
 

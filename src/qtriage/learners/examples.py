@@ -48,6 +48,9 @@ class Examples:
         """The weight of each class."""
         return np.bincount(self.labels, self.weights, len(self.classes))
 
+    def scored(self, probabilities: np.ndarray) -> "HeldOut":
+        return HeldOut(probabilities, self.labels, self.weights)
+
     def keys(self, seed: int) -> np.ndarray:
         """A random key for each example that follows from its content, never from its position."""
         return mix(self._unseeded_keys, seed)

@@ -25,7 +25,14 @@ from qtriage.models.fusion import Ensemble, FusionScorer, Member
 from qtriage.models.model import Label
 from qtriage.readers.table import Kind
 
-_COMBINER = {"hidden": [64], "bins": 0, "scaling": "standard", "input_dropout": 0.0}
+_COMBINER = {
+    "hidden": [64, 64],
+    "bins": 0,
+    "splits": 0,
+    "scaling": "standard",
+    "input_dropout": 0.0,
+    "weight_decay": 0.05,
+}
 _COMBINER_FOLDS = 4
 
 
@@ -123,14 +130,15 @@ class FusionLearner(msgspec.Struct, frozen=True):
             scorer = FusionScorer(consulted.ensemble, self._learn(consulted.states()), COMBINER, [])
         elif settings.combine == "vote":
             opinions = consulted.opinions
-            vote, _ = fit_vote(
+            vote, decision = fit_vote(
                 voting_weights(opinions, rows), opinions, rows, settings.reward_exponent
             )
             scorer = FusionScorer(consulted.ensemble, vote, VOTE, [])
+            notes.append(decision.note)
         else:
-            scorer, why = self._best(consulted, settings)
-            notes.append(why)
-        return Fitted(scorer, notes)
+            scorer, reasons = self._best(consulted, settings)
+            notes += reasons
+        return Fitted(scorer, list(filter(None, notes)))
 
     def _learn(self, states: Examples) -> DQNScorer:
         return cast(DQNScorer, self._cross_fit(states, 1).scorers[0])
@@ -138,7 +146,9 @@ class FusionLearner(msgspec.Struct, frozen=True):
     def _cross_fit(self, states: Examples, folds: int) -> CrossFitted:
         return cross_fit([self.combiner()], states, folds, jobs=self.jobs)[0]
 
-    def _best(self, consulted: Consulted, settings: FusionSettings) -> tuple[FusionScorer, str]:
+    def _best(
+        self, consulted: Consulted, settings: FusionSettings
+    ) -> tuple[FusionScorer, list[str]]:
         opinions, examples, states = consulted.opinions, consulted.examples, consulted.states()
         last_voters = np.cumsum([len(fit.opinions) for fit in consulted.fits.values()]) - 1
         weights = {VOTE: voting_weights(opinions, examples)}
@@ -148,12 +158,12 @@ class FusionLearner(msgspec.Struct, frozen=True):
             for name, shares in weights.items()
         }
         held_out = self._cross_fit(states, _COMBINER_FOLDS).opinions[0]
-        learnt = decide(held_out, examples, settings.reward_exponent)
+        learnt = decide(examples.scored(held_out), examples.counts(), settings.reward_exponent)
         decisions = {VOTE: votes[VOTE][1], COMBINER: learnt}
-        kept, candidates, why = compare(
-            decisions | {name: votes[name][1] for name in votes}, examples
-        )
+        decisions |= {name: votes[name][1] for name in votes}
+        kept, candidates, why = compare(decisions, examples)
+        reasons = [decisions[kept].note, why]
         if kept != COMBINER:
-            return FusionScorer(consulted.ensemble, votes[kept][0], kept, candidates), why
+            return FusionScorer(consulted.ensemble, votes[kept][0], kept, candidates), reasons
         combiner = msgspec.structs.replace(self._learn(states), rewards=learnt.rewards)
-        return FusionScorer(consulted.ensemble, combiner, kept, candidates), why
+        return FusionScorer(consulted.ensemble, combiner, kept, candidates), reasons

@@ -1,15 +1,14 @@
 """How far verdicts lean towards each class: a reward that is chosen on held-out scores.
 
-Rare classes are the ones that new data shows in forms that training lacked. So where the classes
-hardly overlap, and leaning costs next to nothing, a strong power reward stands. Elsewhere the
-reward is the one that suits macro-F1.
+The reward is the one that suits macro-F1. But rare classes are the ones that new data shows in
+forms that training lacked, so where the classes hardly overlap, some F1 is spent on their recall.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from qtriage.learners.examples import Examples, HeldOut
+from qtriage.learners.examples import HeldOut
 from qtriage.qlearning import rewards
 
 USUAL_EXPONENT = 0.5
@@ -18,22 +17,24 @@ RARE_SHARE = 0.01
 FEW_MISTAKES = 0.005
 """As a share of the rows."""
 
-_STRONG_EXPONENTS = (1.0, 0.875, 0.75, 0.625, 0.5)
-_MILD_EXPONENT = 0.125
-_FREE_MISTAKES, _FREE_MACRO_F1 = 0.001, 0.03
+_SPARE_F1, _SPARE_MACRO_F1 = 0.1, 0.04
+"""What leaning may cost one class, and the rare classes together."""
 _ROUNDS = 8
+_NOTCHES = 12
 
 
 class Decision(NamedTuple):
     """A reward table, and how it did on the rows that it was fitted on."""
 
     rewards: np.ndarray
+    probabilities: np.ndarray
     verdicts: np.ndarray
     f1: np.ndarray
     """For each class."""
     macro_f1: float
     mistakes: float
     """As a share of the rows."""
+    note: str = ""
 
 
 class _Evidence(NamedTuple):
@@ -51,10 +52,50 @@ class _Evidence(NamedTuple):
         total = np.bincount(verdicts, self.weights, classes) + self.weights @ self.outcomes
         f1 = 2 * hits / np.maximum(total, 1e-12)
         mistakes = 1 - hits.sum() / self.weights.sum()
-        return Decision(table, verdicts, f1, float(f1[self.counts > 0].mean()), float(mistakes))
+        macro_f1 = float(f1[self.counts > 0].mean())
+        return Decision(table, self.probabilities, verdicts, f1, macro_f1, float(mistakes))
 
     def by_power(self, exponent: float) -> Decision:
         return self.judge(rewards.power(self.counts, exponent))
+
+    def chosen(self, wider: "_Evidence | None" = None) -> Decision:
+        """Where the reward leans, the scores stay those from before it did.
+
+        Only held-out rows show whether the classes overlap. Where they do, `wider` sets the reward,
+        unless it expects so few mistakes that its rows must have been learnt by heart.
+        """
+        present = self.counts[self.counts > 0]
+        if present.max() <= EVEN_RATIO * present.min():
+            note = "The classes are even, so a verdict is the likeliest class."
+            return self.by_power(0)._replace(note=note)
+        fitted = self.by_difficulty()
+        rare = present < RARE_SHARE * present.sum()
+        if fitted.mistakes > FEW_MISTAKES or not rare.any():
+            if wider and (refitted := wider.by_difficulty()).mistakes > fitted.mistakes / 2:
+                fitted = refitted
+            return fitted._replace(note="Each class's reward was fitted for macro-F1.")
+        note = (
+            f"The classes hardly overlap on {len(self.weights):,} held-out rows, so verdicts lean "
+            "towards the rare ones, to catch their new variants. reward_exponent=0.25 gives fewer "
+            "false alarms."
+        )
+        spare = min(_SPARE_F1, _SPARE_MACRO_F1 / rare.mean())
+        return fitted._replace(rewards=self.leaning(fitted, spare), note=note)
+
+    def leaning(self, fitted: Decision, spare: float) -> np.ndarray:
+        """Raise each class's reward towards its inverse count, until its F1 is `spare` lower."""
+        stakes = fitted.rewards.diagonal() / fitted.rewards.diagonal()[self.counts.argmax()]
+        present = self.counts > 0
+        room = np.ones(len(stakes))
+        room[present] = self.counts.max() / self.counts[present] / stakes[present]
+        notch = np.maximum(room, 1) ** (1 / _NOTCHES)
+        for _ in range(_NOTCHES):
+            tried = self.judge(np.diag(stakes * notch))
+            if tried.mistakes > fitted.mistakes + FEW_MISTAKES:
+                break
+            stakes = np.where(tried.f1 >= fitted.f1 - spare, stakes * notch, stakes)
+        stakes = stakes / np.linalg.norm(stakes)
+        return rewards.hit_or_miss(stakes, -stakes)
 
     def by_difficulty(self) -> Decision:
         """A mild power reward, raised for the classes whose F1 is low.
@@ -62,7 +103,9 @@ class _Evidence(NamedTuple):
         A class's F1 peaks where it is named at odds of F1 / (2 - F1) or better. The root of that
         holds up better on new rows. The reward moves F1 in turn, so this seeks a fixed point.
         """
-        mild = decision = self.by_power(_MILD_EXPONENT)
+        # The fewer the rows, the more a learner has fallen back on the common classes.
+        exponent = np.interp(np.log10(self.counts.sum()), [3, 5], [0.35, 0.2])
+        mild = decision = self.by_power(float(exponent))
         f1, rows = np.zeros(len(self.counts)), self.outcomes.sum(axis=0)
         for done in range(_ROUNDS):
             f1 += (decision.f1 - f1) / (done + 1)
@@ -72,38 +115,21 @@ class _Evidence(NamedTuple):
         return decision
 
 
-def decide(probabilities: np.ndarray, examples: Examples, exponent: float | None) -> Decision:
-    """From out-of-fold scores: the power reward of `exponent`, or one that suits the rows."""
-    counts = examples.counts()
-    outcomes = examples.labels[:, None] == np.arange(len(counts))
-    evidence = _Evidence(probabilities, outcomes.astype(np.float64), examples.weights, counts)
-    strong = evidence.by_power(USUAL_EXPONENT if exponent is None else exponent)
-    if exponent is not None:
-        return strong
-    fitted = evidence.by_difficulty()
-    free = strong.mistakes <= fitted.mistakes + _FREE_MISTAKES
-    margin = _FREE_MACRO_F1 if free else 0
-    return strong if strong.macro_f1 + margin >= fitted.macro_f1 else fitted
+def decide(scores: HeldOut, counts: np.ndarray, exponent: float | None = None) -> Decision:
+    """From out-of-fold scores of all rows: the power reward of `exponent`, or a fitted one."""
+    outcomes = (scores.labels[:, None] == np.arange(len(counts))).astype(np.float64)
+    evidence = _Evidence(scores.probabilities, outcomes, scores.weights, counts)
+    return evidence.chosen() if exponent is None else evidence.by_power(exponent)
 
 
-def lean(scores: HeldOut, counts: np.ndarray) -> tuple[np.ndarray, str]:
-    """For a network's validation rows: a reward table, and a note on it.
+def expect(scores: HeldOut, counts: np.ndarray, trained: HeldOut | None = None) -> Decision:
+    """For validation rows, which have too few labels of a rare class to choose by.
 
-    These rows have too few labels of a rare class to choose by, so the outcomes are those that the
-    calibrated probabilities expect. A lone network is surer of itself than a fusion, and needs a
-    higher exponent to lean as far.
+    The outcomes are those that the calibrated probabilities expect. That takes no labels, so
+    scores of `trained` rows serve too: they are more, and come from the finished network.
     """
-    if counts.max() <= EVEN_RATIO * counts[counts > 0].min():
-        return rewards.power(
-            counts, 0
-        ), "The classes are even, so a verdict is the likeliest class."
-    evidence = _Evidence(scores.probabilities, scores.probabilities, scores.weights, counts)
-    fitted, rows = evidence.by_difficulty(), f"{len(scores.labels):,} validation rows"
-    if fitted.mistakes <= FEW_MISTAKES and counts[counts > 0].min() < RARE_SHARE * counts.sum():
-        for exponent in _STRONG_EXPONENTS:
-            if (strong := evidence.by_power(exponent)).mistakes <= fitted.mistakes + FEW_MISTAKES:
-                return strong.rewards, (
-                    f"The classes hardly overlap on {rows}, so verdicts lean far towards the rare "
-                    f"ones: reward_exponent={exponent:g}. A lower one gives fewer false alarms."
-                )
-    return fitted.rewards, f"Each class's reward was fitted for macro-F1 on {rows}."
+
+    def expected(rows: HeldOut) -> _Evidence:
+        return _Evidence(rows.probabilities, rows.probabilities, rows.weights, counts)
+
+    return expected(scores).chosen(expected(trained) if trained else None)

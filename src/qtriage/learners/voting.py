@@ -34,5 +34,7 @@ def fit_vote(
     calibration = fit_calibration(
         logits[sample], examples.labels[sample], importance, examples.counts()
     )
-    decision = decide(calibration.probabilities(logits), examples, exponent)
+    decision = decide(
+        examples.scored(calibration.probabilities(logits)), examples.counts(), exponent
+    )
     return Vote(weights, calibration, decision.rewards), decision

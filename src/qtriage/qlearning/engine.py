@@ -53,18 +53,18 @@ def train(
     start: Parameters | None = None,
     progress: Callable[[int, int], None] | None = None,
     marks: Collection[int] = (),
-    snapshots: dict[int, Weights] | None = None,
+    at_mark: Callable[[int, Weights], None] | None = None,
 ) -> Parameters:
     """Train for ``settings.steps`` steps or a `part` of them, from fresh weights or `start`.
 
-    The weights after each step in `marks` go into `snapshots`.
+    After each step in `marks`, `at_mark` gets that step and the weights.
     """
-    part, steps = part or range(settings.steps), settings.steps
+    part, whole = part or range(settings.steps), settings
     rng = np.random.default_rng([seed, stage.number, part.start])
     rates = _rates(settings, stage, part, _buffer_size(problem, replace(settings, steps=len(part))))
     settings = replace(settings, steps=len(part))
     structure = _structure(problem, settings)
-    environment = _environment(problem, settings, rng)
+    environment = _environment(problem, settings, whole, rng)
     agent = _agent(problem, settings, len(environment.order), rng, start)
     target = _target(settings, environment, agent)
     arguments = rates, environment, agent, target
@@ -81,10 +81,10 @@ def train(
         agent, target = jax.block_until_ready(state)
         fitting = (stop - done) * BLOCK_SECONDS / (time.perf_counter() - began)
         done, block = stop, max(1, int(min(16 * block, fitting)))
-        if snapshots is not None and done in marked:
-            snapshots[marked[done]] = jax.tree.map(np.array, agent.weights)
+        if at_mark and done in marked:
+            at_mark(marked[done], jax.tree.map(np.array, agent.weights))
         if progress:
-            progress(part.start + done * len(part) // rounds, steps)
+            progress(part.start + done * len(part) // rounds, whole.steps)
 
     weights, optimiser = jax.tree.map(np.array, (agent.weights, agent.optimiser))
     if not all(np.isfinite(value).all() for value in weights.values()):
@@ -117,9 +117,17 @@ def _buffer_size(problem: Problem, settings: Settings) -> int:
     return len(problem.labels)
 
 
-def _environment(problem: Problem, settings: Settings, rng: np.random.Generator) -> Environment:
-    chosen = settings.feedback == "chosen"
-    steps = settings.steps + settings.train_freq if chosen else _buffer_size(problem, settings)
+def _rows_shown(problem: Problem, settings: Settings) -> int:
+    if settings.feedback == "chosen":
+        return settings.steps + settings.train_freq + 1
+    return _buffer_size(problem, settings) + 1
+
+
+def _environment(
+    problem: Problem, settings: Settings, whole: Settings, rng: np.random.Generator
+) -> Environment:
+    """Padded as for the `whole` run, so that its parts share a compilation."""
+    order_size = _padded_size(_rows_shown(problem, whole), 2**17)
     counts = np.bincount(problem.labels, problem.weights, len(problem.rewards))
     weights = problem.weights * counts[problem.labels] ** -settings.balance
     dense, starts, indices, values = problem.rows
@@ -133,7 +141,7 @@ def _environment(problem: Problem, settings: Settings, rng: np.random.Generator)
         expansion=problem.expansion,
         labels=_padded(problem.labels.astype(np.int32), CACHE_BATCH),
         n_rows=np.int32(len(dense)),
-        order=_padded(row_order(weights, steps + 1, rng), 2**17),
+        order=_padded(row_order(weights, _rows_shown(problem, settings), rng), order_size),
         rewards=problem.rewards.astype(np.float32),
         ends=episode_ends(counts, settings.episode_end),
         key=rng.integers(2**32, dtype=np.uint32),

@@ -101,15 +101,20 @@ class _Loop(NamedTuple):
 
     def outputs(self, weights: Weights, rows: jax.Array, key: jax.Array | None = None) -> jax.Array:
         """The network's outputs for some row numbers, with dropout if a key is given."""
+        environment = self.environment
 
         def dropout(depth: int, values: jax.Array) -> jax.Array:
             if key is None or not self.structure.dropout[depth > 0]:
                 return values
             rate = self.rates.dropout if depth else self.rates.input_dropout
-            kept = noise.uniform(noise.fold(key, depth), values.shape) >= rate
+            groups = jnp.arange(values.shape[1])
+            if not depth and environment.expansion is not None:
+                # A column's inputs go together: two steps fence in a value only as a pair.
+                source = environment.expansion.source
+                groups = jnp.concatenate([source, groups[len(source) :]])
+            kept = noise.uniform_in_groups(noise.fold(key, depth), len(values), groups) >= rate
             return values * jnp.where(kept, 1 / (1 - rate), 0)
 
-        environment = self.environment
         inputs = states(environment.rows, rows, environment.expansion, self.structure.sparse)
         architecture = self.structure.architecture
         return jnp.asarray(forward(architecture, weights, inputs, product, relu, dropout))

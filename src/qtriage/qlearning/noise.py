@@ -31,8 +31,17 @@ def bits(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
 
 
 def uniform(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+    return _fraction(bits(key, shape))
+
+
+def uniform_in_groups(key: jax.Array, rows: int, groups: jax.Array) -> jax.Array:
+    """A column for each of `groups`. Within a row, those of one group share a draw."""
+    return _fraction(fold(key, jnp.arange(rows)[:, None] * len(groups) + groups))
+
+
+def _fraction(random_bits: jax.Array) -> jax.Array:
     """Floats strictly between 0 and 1."""
-    return ((bits(key, shape) >> 9).astype(jnp.float32) + 0.5) / 2**23
+    return ((random_bits >> 9).astype(jnp.float32) + 0.5) / 2**23
 
 
 def integers(key: jax.Array, shape: tuple[int, ...], stop: jax.Array | int) -> jax.Array:

@@ -54,4 +54,6 @@ def _named_bits(column: pl.Series) -> np.ndarray:
             text = column.cast(pl.String).str.strip_chars().replace(MISSING, None)
             bits = np.where(known, bits, hash_rows(text.to_frame()))
             known |= text.is_not_null().to_numpy()
-    return np.where(known, mix(bits, hash_texts([column.name])), np.uint64(0))
+    # An array's columns are x0, x1, ..., and pandas calls the same ones 0, 1, ...
+    name = f"x{column.name}" if column.name.isdigit() else column.name
+    return np.where(known, mix(bits, hash_texts([name])), np.uint64(0))

@@ -80,6 +80,7 @@ def control_entries(sinner: DQNClassifier) -> Iterator[Entry]:
         dueling=False,
         # What the defaults for cross-entropy add, and SINNER lacks.
         bins=0,
+        splits=0,
         dropout=0.0,
         input_dropout=0.0,
         weight_decay=0.0,
