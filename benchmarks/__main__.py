@@ -10,7 +10,7 @@ import sys
 from importlib import import_module
 
 NAMES = ["quality", "traces", "fit", "engine", "fusion", "sharding", "forget"]
-NAMES += ["read", "predict", "serve", "memory", "decisions"]
+NAMES += ["read", "predict", "serve", "memory", "decisions", "shapes"]
 
 
 def cell(value: object) -> str:

@@ -1,23 +1,16 @@
 """Training time beside XGBoost's: a warm `fit`, and the whole command against a script."""
 
 import subprocess
-import sys
 import tempfile
 from functools import partial
 
 from benchmarks.measuring import median_seconds, result
 from benchmarks.peers import fit_xgboost, prepare
+from benchmarks.predict import OURS, PEER
 from benchmarks.tasks import LARGE, TASKS, load_task, task_file
 from qtriage import DQNClassifier
 
 ROW = "default fit"
-SCRIPT = """
-import sys, pandas, xgboost
-rows = pandas.read_csv(sys.argv[1])
-labels = rows.pop("label").astype("category").cat.codes
-rows = rows.astype(dict.fromkeys(rows.select_dtypes(exclude="number"), "category"))
-xgboost.XGBClassifier(enable_categorical=True).fit(rows, labels).save_model(sys.argv[2])
-"""
 
 
 def in_python(name: str, runs: int) -> list[dict]:
@@ -37,8 +30,8 @@ def as_command(name: str, runs: int) -> dict:
     python = partial(subprocess.run, check=True, capture_output=True)
     rows = task_file(name, "train")
     with tempfile.TemporaryDirectory() as folder:
-        ours = partial(python, [sys.executable, "-m", "qtriage", "train", rows, "-o", folder])
-        peer = partial(python, [sys.executable, "-c", SCRIPT, rows, f"{folder}/trees.ubj"])
+        ours = partial(python, [*OURS, "train", rows, "-o", folder])
+        peer = partial(python, [*PEER, "train", folder, rows])
         ours()
         times = median_seconds(ours, peer, runs=runs)
     return result(ROW, f"{name}, whole command", *times, "s", "1.5 times")

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.utils.class_weight import compute_sample_weight
 from xgboost import XGBClassifier
 
 from benchmarks.tasks import Task
+from benchmarks.xgboost_service import counter
 
 
 class Prepared(NamedTuple):
@@ -23,9 +23,9 @@ class Prepared(NamedTuple):
 def prepare(task: Task) -> Prepared:
     classes, y = np.unique(task.y, return_inverse=True)
     if list(task.X) == ["api"]:
-        counter = CountVectorizer(ngram_range=(1, 2), max_features=3000, token_pattern=r"\S+")
-        X = counter.fit_transform(task.X["api"]).astype(np.float32).toarray()
-        return Prepared(X, y, counter.transform(task.X_test["api"]).toarray(), classes)
+        counts = counter(max_features=3000)
+        X = counts.fit_transform(task.X["api"]).astype(np.float32).toarray()
+        return Prepared(X, y, counts.transform(task.X_test["api"]).toarray(), classes)
     both = pd.concat([task.X, task.X_test], ignore_index=True).replace([np.inf, -np.inf], np.nan)
     both = both.astype(dict.fromkeys(both.select_dtypes(exclude="number"), "category"))
     return Prepared(both[: len(y)], y, both[len(y) :], classes)

@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 
 from benchmarks.measuring import median_seconds, result
-from benchmarks.peers import fit_xgboost, prepare
 from benchmarks.tasks import load_task, task_file
+from benchmarks.xgboost_service import Pipeline
 from qtriage import DQNClassifier
 
 OURS = [sys.executable, "-m", "qtriage"]
@@ -30,13 +30,7 @@ def save_models(folder: Path) -> None:
     """Ours and the peer's, both at their defaults."""
     task = load_task("nsl-kdd")
     DQNClassifier().fit(task.X, task.y).save(folder)
-    data = prepare(task)
-    fit_xgboost(data).save_model(folder / "trees.ubj")
-    categories = {
-        name: list(cells.cat.categories) for name, cells in data.X.select_dtypes("category").items()
-    }
-    facts = {"columns": list(data.X), "categories": categories, "classes": list(data.classes)}
-    (folder / "columns.json").write_text(json.dumps(facts))
+    Pipeline.fit(task.X, task.y).save(folder)
 
 
 def measure(folder: Path, many: int, runs: int) -> list[dict]:

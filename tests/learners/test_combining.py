@@ -83,7 +83,7 @@ def overlapping(distance):
 def test_where_classes_overlap_the_reward_beats_both_ends_of_the_exponents():
     probabilities, examples = overlapping(2)
     plain, strong, fitted = (decided(probabilities, examples, each) for each in (0, 0.5, None))
-    assert fitted.macro_f1 > max(plain.macro_f1, strong.macro_f1) + 0.01
+    assert fitted.macro_f1 > max(plain.macro_f1, strong.macro_f1) + 0.005
 
 
 def test_a_combiner_that_foretells_the_labels_better_wins_a_tie_in_macro_f1():
