@@ -79,10 +79,11 @@ def _parse(name: str, block: bytes, schema: Schema | None) -> pl.DataFrame:
         return _flat(pl.DataFrame(schema=schema))
     if not block.startswith(b"{"):
         block = b"\n" + block  # Polars takes some first letters for a mark of compression.
-    if schema is None:
-        inferred = pl.scan_ndjson(block, infer_schema_length=None).collect_schema()
-        schema = {key: _as_text(name, dtype, 1) for key, dtype in inferred.items()}
-    frame = _flat(pl.read_ndjson(block, schema=schema))
+    if schema is not None:
+        return _flat(pl.read_ndjson(block, schema=schema))
+    inferred = pl.scan_ndjson(block, infer_schema_length=None).collect_schema()
+    schema = {key: _as_text(name, dtype, 1) for key, dtype in inferred.items()}
+    frame = _flat(pl.read_ndjson(block, schema=schema), block)
     limits.check_columns(name, frame.width)
     return frame
 
@@ -97,10 +98,20 @@ def _as_text(name: str, dtype: Any, depth: int) -> pl.DataType:
     return pl.String()
 
 
-def _flat(frame: pl.DataFrame) -> pl.DataFrame:
+def _flat(frame: pl.DataFrame, block: bytes | None = None) -> pl.DataFrame:
+    """With the `block` that was read, the columns stand in the order in which it first has them.
+
+    Polars lists the keys of a large object in an order that changes from run to run.
+    """
     leaves = [leaf for column in frame for leaf in _leaves(column.name, column)]
+    if block is not None:
+        lines = list(filter(bytes.strip, block.split(b"\n")))
+        rows = sorted({leaf.is_not_null().arg_max() or 0 for _, leaf in leaves if leaf.has_nulls()})
+        keys = dict.fromkeys(key for row in (0, *rows) for key in _record("", lines[row])[0])
+        places = {key: place for place, key in enumerate(keys)}
+        leaves.sort(key=lambda leaf: (places.get(leaf[0], len(places)), leaf[0]))
     names = header_names(name for name, _ in leaves)
-    return pl.DataFrame(leaf.alias(name) for name, (_, leaf) in zip(names, leaves, strict=True))
+    return pl.DataFrame([leaf.alias(name) for name, (_, leaf) in zip(names, leaves, strict=True)])
 
 
 def _leaves(name: str, column: pl.Series) -> Iterator[tuple[str, pl.Series]]:
