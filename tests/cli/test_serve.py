@@ -93,7 +93,7 @@ def test_a_large_body_is_refused_whether_or_not_it_says_its_size(ask):
 
 
 def test_a_small_body_cannot_become_a_huge_table(ask, row):
-    rows = [row | {"extra": {f"key {number}": 1}} for number in range(4500)]
+    rows = [row | {"packets": "3", "extra": {f"key {number}": 1}} for number in range(4500)]
     assert "fields in 4,500 rows are too many" in ask("/predict/batch", rows).text
     assert "the limit is 100,000" in ask("/predict/batch", [{}] * 100_001).text
 

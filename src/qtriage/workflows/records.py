@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
+from types import GenericAlias
 from typing import Any
 
 import msgspec
@@ -49,43 +50,50 @@ class RecordScorer:
         self._names, kinds = pl.Series(self.classes), model.schema.kinds
         self._numbers = [name for name in kinds if kinds[name] == "number"]
         self._categories = [name for name in kinds if kinds[name] == "category"]
-        self._plain = self._plain_decoder()
+        self._plain = self._plain_record()
         self._spelt = lru_cache(4096)(
             lambda cell: to_categories(pl.Series([cell], dtype=pl.String))
         )
 
     def score_plain(self, body: bytes) -> Verdict | None:
         """The quick way, for one record that has the model's very names and types."""
-        if self._plain is None:
-            return None
-        try:
-            *cells, id_ = msgspec.structs.astuple(self._plain.decode(body))
-        except (ValueError, msgspec.DecodeError, RecursionError):
-            return None
-        texts = [None if cell is None else str(cell) for cell in cells[len(self._numbers) :]]
-        if any(len(text or "") > _LONGEST_REMEMBERED for text in texts):
-            return None
-        with np.errstate(over="ignore"):
-            numbers = np.array([cells[: len(self._numbers)]], np.float32)
-        columns = [
-            self._spelt(text).alias(name)
-            for name, text in zip(self._categories, texts, strict=True)
-        ]
-        features = (
-            pl.from_numpy(numbers, self._numbers, orient="row") if self._numbers else pl.DataFrame()
+        record = self._decoded_plainly(body, self._plain)
+        return record and self._score_plain([record])[0]
+
+    def _decoded_plainly(self, body: bytes, kind: Any) -> Any:
+        if self._plain:
+            with suppress(ValueError, msgspec.DecodeError, RecursionError):
+                return msgspec.json.decode(body, type=kind)
+        return None
+
+    def _score_plain(self, records: list[Any]) -> list[Verdict]:
+        rows, width = list(map(msgspec.structs.astuple, records)), len(self._numbers)
+        *texts, ids = (
+            [None if cell is None else str(cell) for cell in column]
+            for column in zip(*(row[width:] for row in rows), strict=True)
         )
-        return self._verdicts(features.hstack(columns), [None if id_ is None else str(id_)])[0]
+        with np.errstate(over="ignore"):
+            numbers = np.array([row[:width] for row in rows], np.float32)
+        features = pl.from_numpy(numbers, self._numbers, orient="row") if width else pl.DataFrame()
+        columns = map(pl.Series.alias, map(self._category, texts), self._categories)
+        return self._verdicts(features.hstack(list(columns)), ids)
+
+    def _category(self, cells: list[str | None]) -> pl.Series:
+        if len(cells) == 1 and len(cells[0] or "") <= _LONGEST_REMEMBERED:
+            return self._spelt(cells[0])
+        return to_categories(pl.Series(cells, dtype=pl.String))
 
     def score_one(self, body: bytes) -> Verdict:
         return self._score([_decoded(body, Record)])[0]
 
     def score_many(self, body: bytes) -> list[Verdict]:
-        records = _decoded(body, list[Record])
+        plain = self._decoded_plainly(body, GenericAlias(list, self._plain))
+        records = plain or _decoded(body, list[Record])
         if len(records) > MOST_ROWS:
             raise DataError(f"The body has {len(records):,} rows, and the limit is {MOST_ROWS:,}.")
-        return self._score(records) if records else []
+        return (self._score_plain if plain else self._score)(records) if records else []
 
-    def _plain_decoder(self) -> "msgspec.json.Decoder[Any] | None":
+    def _plain_record(self) -> type | None:
         names, source = [*self._numbers, *self._categories], self.model.source
         if source.sensor or len(names) < len(self.model.schema.kinds) or self._id in names:
             return None
@@ -93,10 +101,9 @@ class RecordScorer:
         fields = [(f"f{at}", _PLAIN[kinds[name]]) for at, name in enumerate(names)]
         rename = {f"f{at}": name for at, name in enumerate(names)} | {"id": self._id}
         with suppress(ValueError):  # It takes no quote or control character in a name.
-            record = msgspec.defstruct(
+            return msgspec.defstruct(
                 "Plain", [*fields, ("id", str | int | None, None)], rename=rename
             )
-            return msgspec.json.Decoder(record)
         return None
 
     @property
