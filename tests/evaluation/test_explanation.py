@@ -50,6 +50,15 @@ def test_a_table_of_one_number_is_explained():
     assert fitted.explain(X[-1:]).filter(pl.col("effect") > 0).row(0)[:3] == (0, "x0", "59")
 
 
+def test_one_call_late_in_a_very_long_trace_is_still_named(planted):
+    fitted, X, _ = planted
+    calls = ["NtCallA", "NtCallB"] * 100_000
+    calls[150_001] = PLANTED["call"]
+    long = X[3].with_columns(api=pl.Series([calls]))
+    named = fitted.explain(long).filter(pl.col("value").is_null())["feature"]
+    assert set(named) == set(calls)
+
+
 def test_a_calls_effect_is_the_fall_in_log_odds_without_it(planted):
     fitted, X, _ = planted
     without = X[2].with_columns(pl.col("api").list.filter(pl.element() != PLANTED["call"]))

@@ -10,7 +10,7 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from qtriage.errors import DataError
-from qtriage.schema.frames import as_frame, as_series
+from qtriage.schema.frames import as_frame, as_lists, as_series
 
 DENSE_WIDTH = 512
 """A sparse matrix up to this wide is taken as the dense one; a wider one stays sparse."""
@@ -41,9 +41,8 @@ def to_cells(X: Any, sparse: bool | None = None, calls: bool | None = None) -> p
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
     entries = pl.DataFrame({"index": matrix.indices.astype(np.int64), "value": matrix.data})
-    bounds = pl.DataFrame({"start": matrix.indptr[:-1], "length": np.diff(matrix.indptr)})
-    rows = pl.lit(entries.to_struct().implode()).list.slice("start", "length")
-    return bounds.select(rows.alias(f"{_SPARSE_PREFIX}{matrix.shape[1]}"))
+    rows = as_lists(entries.to_struct(), np.diff(matrix.indptr))
+    return rows.to_frame(f"{_SPARSE_PREFIX}{matrix.shape[1]}")
 
 
 def to_training_cells(X: Any) -> pl.DataFrame:

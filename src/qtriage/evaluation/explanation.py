@@ -11,15 +11,17 @@ import numpy as np
 import polars as pl
 
 from qtriage.decision.alarms import TINY
-from qtriage.encoders.tokens import flatten
+from qtriage.encoders.tokens import flatten, positions
 from qtriage.encoders.traces import Traces
 from qtriage.models.model import Model, members
 from qtriage.models.profile import Profile, Tokens, number_matrix
+from qtriage.schema.frames import as_lists
 
 DRIVERS = 3
 LEAST_EFFECT = 0.05
 _TYPICAL_DECILES, _TYPICAL_CATEGORIES = [0, 4, 8], 3
 _CELLS_AT_ONCE = 2**21
+LONGEST_TRACE, _STRETCH = 2**14, 128
 _EFFECTS = {"row": pl.Int64, "feature": pl.String, "value": pl.String, "effect": pl.Float64}
 
 
@@ -44,6 +46,9 @@ def effects(model: Model, features: pl.DataFrame, verdicts: np.ndarray) -> pl.Da
     features = features[
         [n for n, kind in model.schema.kinds.items() if n in read or kind == "sparse"]
     ]
+    features = features.with_columns(
+        _shortened(features[tokens.column]) for tokens in model.profiles[0].calls
+    )
     before, parts = _log_odds(model, features, verdicts), [pl.DataFrame(schema=_EFFECTS)]
     for variants in _variants(model.profiles[0], features):
         rows = variants.rows.astype(np.int64)
@@ -141,12 +146,23 @@ def _without_calls(column: str, features: pl.DataFrame) -> Iterator[Variants]:
         ends = np.cumsum(lengths[rows])
         items = np.arange(len(copy)) + (starts[rows] - ends + lengths[rows])[copy]
         kept = traces.calls[items] != traces.calls[left_out][copy]
-        sizes = np.bincount(copy[kept], minlength=len(rows))
-        bounds = pl.DataFrame({"start": np.cumsum(sizes) - sizes, "size": sizes})
-        lists = pl.lit(spellings[items[kept]].implode()).list.slice("start", "size")
-        changed = features[rows].with_columns(bounds.select(lists.alias(column)))
+        lists = as_lists(spellings[items[kept]], np.bincount(copy[kept], minlength=len(rows)))
+        changed = features[rows].with_columns(lists.alias(column))
         nothing = spellings.clear(len(rows))
         yield Variants(changed, rows, spellings[left_out], nothing, np.ones(len(rows)))
+
+
+def _shortened(lists: pl.Series) -> pl.Series:
+    """Of a long trace, evenly spaced stretches and each call's first use.
+
+    A trace is scored once for each of its distinct calls, which would otherwise take minutes.
+    """
+    if not (lists.list.len() > LONGEST_TRACE).any():
+        return lists
+    traces, (spellings, _) = Traces.of(lists), flatten(lists)
+    spacing = -(-traces.lengths() // LONGEST_TRACE)[traces.rows]
+    kept = (positions(traces.rows) // _STRETCH % spacing == 0) | traces.first_uses()
+    return as_lists(spellings.filter(kept), traces.where(kept).lengths()).alias(lists.name)
 
 
 def _parts(sizes: np.ndarray) -> list[np.ndarray]:

@@ -53,6 +53,12 @@ def as_series(values: Any, name: str = "") -> pl.Series:
     return _from_vector(name, np.asarray(values))
 
 
+def as_lists(items: pl.Series, lengths: np.ndarray) -> pl.Series:
+    """The items in order, cut into lists of these lengths."""
+    bounds = pl.DataFrame({"start": lengths.cumsum() - lengths, "length": lengths})
+    return bounds.select(pl.lit(items.implode()).list.slice("start", "length")).to_series()
+
+
 def _are_call_lists(rows: list[Any] | tuple[Any, ...]) -> bool:
     """Lists of text are calls, and so are lists of unequal length: those hold call ids."""
     rows = [row for row in rows if row is not None]
@@ -133,9 +139,7 @@ def _from_objects(name: str, cells: Any) -> pl.Series:
 def _from_lists(name: str, cells: Any) -> pl.Series:
     rows = [cell if isinstance(cell, _SEQUENCES) else _split(cell) for cell in cells]
     calls = _from_objects(name, [call for row in rows for call in row]).cast(pl.String)
-    lengths = np.fromiter(map(len, rows), np.int64, len(rows))
-    bounds = pl.DataFrame({"start": lengths.cumsum() - lengths, "length": lengths})
-    return bounds.select(pl.lit(calls.implode()).list.slice("start", "length")).to_series()
+    return as_lists(calls, np.fromiter(map(len, rows), np.int64, len(rows)))
 
 
 def _split(cell: object) -> list[str]:
