@@ -102,7 +102,10 @@ def _defaults(rows: int, inputs: int) -> dict[str, Any]:
         "learning_rate": 12 / rounds,
         "max_cat_to_onehot": MAX_CATEGORIES + 1,  # Splits on sets of categories overfit.
         "max_depth": 8,
-        "min_child_weight": 0.1,
+        # A leaf may rest on a few rare rows, but moves the odds by bounded steps.
+        "min_child_weight": 0.01,
+        "reg_lambda": 0.1,
+        "max_delta_step": 2.0,
         "colsample_bytree": float(np.clip(20 / inputs, 0.15, 1)),
     }
 
