@@ -98,7 +98,7 @@ def measure(shape: str) -> list[dict]:
         ]
         records = X.head(1 if "api" in X else BATCH_CELLS // X.shape[1]).to_dict("records")
         with (
-            serving(*OURS, "serve", folder, "--port", "0") as our_port,
+            serving(*OURS, "serve", folder, "--port", "0", "--max-body", "64") as our_port,
             serving(*PEER, "serve", folder) as peer_port,
         ):
             for route, body in ("/predict", records[0]), ("/predict/batch", records):

@@ -28,16 +28,17 @@ class CallEncoder(Struct, frozen=True):
     @classmethod
     def fit(
         cls, cells: pl.Series, labels: np.ndarray, encoding: CallEncoding, max_calls: int | None
-    ) -> "CallEncoder":
+    ) -> tuple["CallEncoder", Traces]:
+        """The encoder, and what its `traces` would give for these cells."""
         traces = Traces.of(cells)
         seen = TraceForm.of(traces)
         no_repeats = seen.no_repeats or encoding == "ids"
         form = TraceForm(seen.each_once, no_repeats, min(seen.length, max_calls or seen.length))
-        ngrams = None
+        traces, ngrams = form.reduce(traces), None
         if encoding == "ngrams":
-            rows, codes, _ = _count_ngrams(form.reduce(traces))
+            rows, codes, _ = _count_ngrams(traces)
             ngrams = most_informative(codes, labels[rows], labels, MAX_NGRAMS)
-        return cls(cells.name, traces.names.to_list(), form, ngrams)
+        return cls(cells.name, traces.names.to_list(), form, ngrams), traces
 
     def traces(self, cells: pl.Series) -> Traces:
         """The cells in the training traces' form, with the model's codes or UNKNOWN."""
@@ -73,13 +74,14 @@ def _count_ngrams(traces: Traces) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
     With n names, the call ``b`` has the code ``b``, and the pair ``a b`` has ``(a + 1) * n + b``.
     """
-    names, rows, calls = len(traces.names), traces.rows.astype(np.int64), traces.calls
+    names, rows, calls = len(traces.names), traces.rows, traces.calls
     codes = max(1, names * (names + 1))
     if codes * traces.height >= 2**63:
         raise DataError(f"{names:,} distinct calls are too many to count in pairs.")
     known = calls != UNKNOWN
-    singles = rows * codes + calls
+    key = np.int32 if codes * (traces.height + 1) < 2**31 else np.int64  # Half the time to sort.
+    singles = rows.astype(key) * codes + calls
     paired = known[:-1] & known[1:] & (rows[:-1] == rows[1:])
-    pairs = singles[1:] + (calls[:-1].astype(np.int64) + 1) * names
+    pairs = singles[1:] + (calls[:-1].astype(key) + 1) * names
     keys, counts = np.unique(np.concatenate([singles[known], pairs[paired]]), return_counts=True)
-    return keys // codes, keys % codes, counts
+    return *np.divmod(keys.astype(np.int64), codes), counts

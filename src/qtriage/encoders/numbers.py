@@ -8,6 +8,8 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
+from qtriage.qlearning.states import clip_rows
+
 Scaling = Literal["log", "standard", "none"]
 
 
@@ -34,7 +36,7 @@ class NumberEncoder(Struct, frozen=True):
         missing = np.isnan(values)
         mean, scale = np.zeros_like(lowest), np.ones_like(lowest)
         if scaling != "none":
-            mean, scale = _moments(values.clip(lowest[:, None], highest[:, None]), missing)
+            mean, scale = _moments(clip_rows(values, lowest, highest).copy(), missing)
             scale[lowest == highest] = 1
         flagged = np.flatnonzero(missing.any(axis=1))
         encoder = cls(scaling == "log", lowest, highest, mean, scale, flagged)
@@ -50,7 +52,7 @@ class NumberEncoder(Struct, frozen=True):
         return self._standardised(values, np.isnan(values))
 
     def _standardised(self, values: np.ndarray, missing: np.ndarray) -> np.ndarray:
-        values.clip(self.lowest[:, None], self.highest[:, None], out=values)
+        clip_rows(values, self.lowest, self.highest)
         values *= self.scale[:, None]
         values -= (self.mean * self.scale)[:, None]
         np.copyto(values, 0, where=missing)

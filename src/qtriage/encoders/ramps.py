@@ -17,10 +17,12 @@ _CENTRING_ROWS = 1024
 
 def quantile_bins(values: np.ndarray, weights: np.ndarray, bins: int) -> Expansion:
     """Piecewise-linear bins: each is a ramp from one weighted quantile to the next."""
-    sample = np.sort(values[:, weighted_pass(weights, _QUANTILE_ROWS)], axis=1)
+    sample = np.sort(
+        values[:, weighted_pass(weights, min(_QUANTILE_ROWS, 4 * len(weights)))], axis=1
+    )
     graded = _graded(sample)
     bins = min(bins, MAX_BINS // max(len(graded), 1))
-    edges = sample[graded][:, np.linspace(0, _QUANTILE_ROWS - 1, bins + 1).astype(int)]
+    edges = sample[graded][:, np.linspace(0, sample.shape[1] - 1, bins + 1).astype(int)]
     wide = np.diff(edges, axis=1) > 1e-6
     wide &= wide.sum(axis=1, keepdims=True) > 1  # A lone bin would repeat the column itself.
     source = graded[np.nonzero(wide)[0]]

@@ -59,10 +59,10 @@ class TableEncoder(Struct, frozen=True):
             return [name for name in kinds if kinds[name] == kind]
 
         number_columns = _screened(features, columns("number"), labels)
-        lists = [
+        fitted = [
             CallEncoder.fit(features[name], labels, calls, max_calls) for name in columns("calls")
         ]
-        traces = [encoder.traces(features[encoder.column]) for encoder in lists]
+        lists, traces = [encoder for encoder, _ in fitted], [trace for _, trace in fitted]
         cells = _number_cells(features, number_columns, lists, traces)
         numbers, values = NumberEncoder.fit(cells, scaling)
         encoder = cls(

@@ -69,7 +69,7 @@ def _windows(architecture: Architecture, values: Array) -> Array:
 
 
 def initial_weights(
-    architecture: Architecture, inputs: int, actions: int, noisy: bool, rng: np.random.Generator
+    architecture: Architecture, inputs: int, actions: int, noisy: bool, rng: "np.random.Generator"
 ) -> dict[str, np.ndarray]:
     """Uniform within 1 / sqrt(fan-in); a NoisyNet's noise scales start at half of that."""
     widths = (inputs, *architecture.hidden)

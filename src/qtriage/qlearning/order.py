@@ -12,7 +12,7 @@ def weighted_pass(weights: np.ndarray, length: int, offset: float = 0.5) -> np.n
     return np.repeat(np.arange(len(weights), dtype=np.int32), repeats)
 
 
-def row_order(weights: np.ndarray, length: int, rng: np.random.Generator) -> np.ndarray:
+def row_order(weights: np.ndarray, length: int, rng: "np.random.Generator") -> np.ndarray:
     """Pass after pass over the rows, each shuffled anew, cut to `length`.
 
     An episode that ends early goes on from the next row of this order, so each episode starts on

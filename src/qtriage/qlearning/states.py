@@ -69,14 +69,24 @@ def states(rows: Rows, batch: Array, expansion: Expansion | None, sparse: Sparse
 def _expanded(dense: Array, expansion: Expansion) -> Array:
     xp = dense.__array_namespace__()
     source, match, slope, shift, low, high = expansion
-    cells = xp.take(dense, source, axis=1, mode="clip")
-    if xp is np:  # The same in place. An input that can match is 0 where it does not.
-        matched = cells == match
-        cells *= slope
-        cells += shift
-        np.minimum(np.maximum(cells, low, out=cells), high, out=cells)
-        return np.add(cells, matched, out=cells)
-    return xp.where(cells == match, 1, xp.minimum(xp.maximum(cells * slope + shift, low), high))
+    if xp is not np:
+        cells = xp.take(dense, source, axis=1, mode="clip")
+        return xp.where(cells == match, 1, xp.minimum(xp.maximum(cells * slope + shift, low), high))
+    # The same in place, with a row for each input, which NumPy gathers far more quickly.
+    cells, hot = np.ascontiguousarray(dense.T)[source], np.flatnonzero(~np.isnan(match))
+    matched = cells[hot] == match[hot, None]
+    cells *= slope[:, None]
+    cells += shift[:, None]
+    clip_rows(cells, low, high)
+    cells[hot] = matched  # An input that can match is 0 where it does not.
+    return cells.T
+
+
+def clip_rows(cells: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """In place, each row to its own bounds. `np.clip` takes several times as long."""
+    np.maximum(cells, low[:, None], out=cells)
+    np.minimum(cells, high[:, None], out=cells)
+    return cells
 
 
 def _scattered(rows: Rows, batch: Array, sparse: SparseShape) -> Array:

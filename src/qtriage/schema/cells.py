@@ -19,6 +19,7 @@ _TRUTH = {"true": 1.0, "false": 0.0}
 _TYPESET = {"\u2212": "-", "\u221e": "inf"}
 _GROUPED = r"(\d)[\x{a0}\x{202f}\x{2009}'\x{2019}](\d{3})"
 """Not by plain spaces, which part call ids."""
+_LONGEST_NUMBER = 400
 _PLAIN_NUMBER = r"^[+-]?\d{1,15}(\.\d*)?$"
 
 
@@ -43,9 +44,10 @@ def _parse_text(text: pl.Series) -> tuple[pl.Series, int]:
         return numbers, 0
     # Only the cells that failed take the slower path, each distinct one once.
     failed = text.filter(numbers.is_null()).drop_nulls().alias("text").value_counts()
-    trimmed = failed["text"].str.strip_chars()
+    trimmed = failed["text"].str.strip_chars().str.head(_LONGEST_NUMBER + 1)
     truth = trimmed.str.to_lowercase().replace_strict(_TRUTH, default=None)
-    repaired = _as_displayed(trimmed).fill_null(truth)
+    short = trimmed.set(trimmed.str.len_chars() > _LONGEST_NUMBER, None)
+    repaired = _as_displayed(short).fill_null(truth)
     if repaired.count():
         numbers = numbers.fill_null(text.replace_strict(failed["text"], repaired, default=None))
     return numbers, int(failed["count"].filter(repaired.is_null() & ~trimmed.is_in(MISSING)).sum())

@@ -33,10 +33,11 @@ TABLE_1: Space = {
 DQN: Space = {
     "steps": Integers(500, 8000, log=True),
     "learning_rate": Floats(5e-4, 3e-2, log=True),
-    "weight_decay": Floats(1e-3, 0.5, log=True),
+    "weight_decay": Floats(1e-2, 2.0, log=True),
     "dropout": Floats(0.01, 0.5),
     "input_dropout": Floats(0.01, 0.4),
     "bins": [0, 8, 24, 64],
+    "splits": [0, 64, 256, 512],
     "hidden": [[128, 128], [256, 256], [128, 128, 128]],
 }
 
