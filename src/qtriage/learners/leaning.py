@@ -19,6 +19,7 @@ FEW_MISTAKES = 0.005
 
 _SPARE_F1, _SPARE_MACRO_F1 = 0.1, 0.04
 """What leaning may cost one class, and the rare classes together."""
+_AMPLE_ROWS = 300
 _ROUNDS = 8
 _NOTCHES = 12
 
@@ -98,14 +99,14 @@ class _Evidence(NamedTuple):
         return rewards.hit_or_miss(stakes, -stakes)
 
     def by_difficulty(self) -> Decision:
-        """A mild power reward, raised for the classes whose F1 is low.
+        """A reward that is raised for the classes of few rows, and for those whose F1 is low.
 
         A class's F1 peaks where it is named at odds of F1 / (2 - F1) or better. The root of that
         holds up better on new rows. The reward moves F1 in turn, so this seeks a fixed point.
         """
-        # The fewer the rows, the more a learner has fallen back on the common classes.
-        exponent = np.interp(np.log10(self.counts.sum()), [3, 5], [0.35, 0.2])
-        mild = decision = self.by_power(float(exponent))
+        # A learner falls back on the common classes where it has few rows of another.
+        capped = self.counts * _AMPLE_ROWS / (self.counts + _AMPLE_ROWS)
+        mild = decision = self.judge(rewards.power(capped, USUAL_EXPONENT))
         f1, rows = np.zeros(len(self.counts)), self.outcomes.sum(axis=0)
         for done in range(_ROUNDS):
             f1 += (decision.f1 - f1) / (done + 1)
