@@ -19,7 +19,7 @@ from qtriage.qlearning.loop import (
     Rates,
     Structure,
     Target,
-    run_rounds,
+    compiled_rounds,
 )
 from qtriage.qlearning.network import Weights, initial_weights
 from qtriage.qlearning.order import row_order
@@ -30,6 +30,8 @@ from qtriage.qlearning.states import Expansion, Rows, SparseShape
 
 BLOCK_SECONDS = 0.25
 """Python regains control about this often, to show progress and to hear Ctrl-C."""
+_SMALL_UPDATE = 4_000_000
+"""Weights times rows."""
 
 
 class Problem(NamedTuple):
@@ -67,6 +69,8 @@ def train(
     environment = _environment(problem, settings, whole, rng)
     agent = _agent(problem, settings, len(environment.order), rng, start)
     target = _target(settings, environment, agent)
+    size = sum(weight.size for weight in agent.weights.values())
+    run_rounds = compiled_rounds(size * settings.batch_size < _SMALL_UPDATE)
     arguments = rates, environment, agent, target
     rates, environment, agent, target = jax.device_put(arguments, find_device(settings.device))
 

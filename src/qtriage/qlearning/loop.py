@@ -4,7 +4,8 @@ A round takes `train_freq` steps through the rows and then makes `gradient_steps
 feedback from all actions there is nothing to try out, so a round is a single update.
 """
 
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from typing import NamedTuple
 
 import jax
@@ -230,13 +231,13 @@ class _Loop(NamedTuple):
         if not isinstance(target, jax.Array):
             return agent, None if target is None else agent.weights
 
-        def cache(number: jax.Array, table: jax.Array) -> jax.Array:
+        def fill(number: jax.Array, table: jax.Array) -> jax.Array:
             first = number * CACHE_BATCH
             q_values = self.outputs(agent.weights, first + jnp.arange(CACHE_BATCH))
             return jax.lax.dynamic_update_slice(table, q_values, (first, 0))
 
         batches = -(-self.environment.n_rows // CACHE_BATCH)
-        return agent, jax.lax.fori_loop(0, batches, cache, target)
+        return agent, jax.lax.fori_loop(0, batches, fill, target)
 
     def round(self, target: Target, number: jax.Array, agent: Agent) -> Agent:
         if not self.structure.chosen:
@@ -252,12 +253,22 @@ class _Loop(NamedTuple):
         return learnt
 
 
-@partial(
-    jax.jit,
-    static_argnames="structure",
-    donate_argnames=("agent", "target"),
-    compiler_options={"xla_cpu_prefer_vector_width": 512},  # Where the processor has that width.
-)
+@cache
+def compiled_rounds(small: bool) -> Callable[..., tuple[Agent, Target]]:
+    """For a `small` update, handing half of an operation to another core takes longer than it."""
+    options: dict[str, int | str] = {
+        "xla_cpu_prefer_vector_width": 512
+    }  # Where there is that width.
+    if small:
+        options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
+    return jax.jit(
+        run_rounds,
+        static_argnames="structure",
+        donate_argnames=("agent", "target"),
+        compiler_options=options,
+    )
+
+
 def run_rounds(
     structure: Structure,
     rates: Rates,
