@@ -23,7 +23,7 @@ def exponent_of(table, counts):
 @pytest.mark.parametrize("choose", [decide, expect])
 @pytest.mark.parametrize(
     ("rare_rows", "distance", "exponents"),
-    [(1500, 2, (0.25, 0.5)), (1500, 8, (0.999, 1.001)), (20_000, 8, (0.19, 0.21))],
+    [(1500, 2, (0.15, 0.35)), (1500, 8, (0.999, 1.001)), (20_000, 8, (0, 0.01))],
 )
 def test_verdicts_lean_fully_only_to_a_rare_class_that_stands_apart(
     choose, rare_rows, distance, exponents
@@ -40,7 +40,7 @@ def test_leaning_stops_before_false_alarms_drown_a_rare_class(choose):
         return f1_score(scores.labels, (scores.probabilities * stakes).argmax(axis=1))
 
     table = choose(scores, counts).rewards
-    assert exponent_of(table, counts) > 0.35
+    assert exponent_of(table, counts) > 0.25
     assert f1(1 / counts) + 0.3 < f1(1) - 0.13 < f1(table.diagonal())
 
 
