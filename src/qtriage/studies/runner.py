@@ -15,8 +15,8 @@ import numpy as np
 import polars as pl
 from sklearn.base import BaseEstimator
 
-from qtriage import __version__
 from qtriage.files import replacing
+from qtriage.toolchain import local_toolchain
 from qtriage.workers import run_calls
 
 Result = TypeVar("Result")
@@ -79,7 +79,7 @@ class _Keys:
         self._tables: dict[int, str] = {}
 
     def of(self, call: partial[Any]) -> str:
-        described = __version__, call.func, call.args, call.keywords
+        described = local_toolchain()["qtriage"], call.func, call.args, call.keywords
         return _hash(msgspec.msgpack.encode(described, enc_hook=self._plain, order="deterministic"))
 
     def _plain(self, value: Any) -> object:
