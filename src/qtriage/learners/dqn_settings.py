@@ -130,9 +130,7 @@ def _defaults(
     elif small:
         strengths = (0.6, 0.2, 0.1, 0.03)
     else:
-        # A large table can spare a third of its columns, and then copes better with drift.
-        defaults["balance"] = 0.6
-        defaults["hidden"], strengths = (96, 128), (0.1, 0.0, 0.35, 0.0)
+        defaults["hidden"], strengths = (96, 128), (0.1, 0.0, 0.1, 0.0)
     return defaults | dict(zip(_REGULARISERS, strengths, strict=True))
 
 
