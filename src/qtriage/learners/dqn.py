@@ -85,6 +85,8 @@ class DQNLearner(Struct, frozen=True):
         progress: Progress | None = None,
     ) -> Staged:
         """Train for one stage's share of the steps. The first stage also fits the encoder."""
+        from qtriage.qlearning.engine import Problem, train  # JAX is slow to import.
+
         total, budget = len(examples), resolve(self.given, self.preset).max_rows
         examples, keys = within_budget(examples, examples.keys(self.seed), budget)
         shape = len(examples), examples.kinds.values(), self.effort, len(examples.classes)
@@ -94,11 +96,9 @@ class DQNLearner(Struct, frozen=True):
         steps = max(1, settings.steps // stage.total)
         last, seen = stage.number + 1 == stage.total, Snapshots(steps)
         rejoin = int(steps * settings.validation_rejoins) if last and validation.any() else 0
+        table = _reward_table(settings, examples.counts(), examples.classes)
 
         def run(weights: np.ndarray, part: range, start: Parameters | None) -> Parameters:
-            from qtriage.qlearning.engine import Problem, train  # JAX is slow to import.
-
-            table = _reward_table(settings, examples.counts(), examples.classes)
             return train(
                 Problem(
                     rows, examples.labels, table, weights, encoder.expansion, encoder.sparse_width

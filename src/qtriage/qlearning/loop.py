@@ -256,9 +256,8 @@ class _Loop(NamedTuple):
 @cache
 def compiled_rounds(small: bool) -> Callable[..., tuple[Agent, Target]]:
     """For a `small` update, handing half of an operation to another core takes longer than it."""
-    options: dict[str, int | str] = {
-        "xla_cpu_prefer_vector_width": 512
-    }  # Where there is that width.
+    # The width holds only where the processor has it.
+    options: dict[str, int | str] = {"xla_cpu_prefer_vector_width": 512}
     if small:
         options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
     return jax.jit(
