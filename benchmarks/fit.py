@@ -1,10 +1,9 @@
 """Training time beside XGBoost's: a warm `fit`, and the whole command against a script."""
 
-import subprocess
 import tempfile
 from functools import partial
 
-from benchmarks.measuring import median_seconds, result
+from benchmarks.measuring import command, median_seconds, result
 from benchmarks.peers import fit_xgboost, prepare
 from benchmarks.predict import OURS, PEER
 from benchmarks.tasks import LARGE, TASKS, load_task, task_file
@@ -27,11 +26,10 @@ def in_python(name: str, runs: int) -> list[dict]:
 
 
 def as_command(name: str, runs: int) -> dict:
-    python = partial(subprocess.run, check=True, capture_output=True)
     rows = task_file(name, "train")
     with tempfile.TemporaryDirectory() as folder:
-        ours = partial(python, [*OURS, "train", rows, "-o", folder])
-        peer = partial(python, [*PEER, "train", folder, rows])
+        ours = command(OURS, "train", rows, "-o", folder)
+        peer = command(PEER, "train", folder, rows)
         ours()
         times = median_seconds(ours, peer, runs=runs)
     return result(ROW, f"{name}, whole command", *times, "s", "1.5 times")

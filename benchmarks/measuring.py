@@ -1,8 +1,14 @@
 """Timing side by side, and the form of a result."""
 
 import statistics
+import subprocess
 import time
 from collections.abc import Callable
+from functools import partial
+
+
+def command(program: list[str], *arguments: object) -> Callable[[], object]:
+    return partial(subprocess.run, [*program, *arguments], check=True, capture_output=True)
 
 
 def median_seconds(*calls: Callable[[], object], runs: int = 3) -> list[float]:

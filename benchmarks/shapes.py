@@ -1,7 +1,6 @@
 """Generated tables of extreme shapes through Python, the command and the server, beside XGBoost."""
 
 import json
-import subprocess
 import tempfile
 import urllib.request
 from collections.abc import Callable
@@ -12,7 +11,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from benchmarks.measuring import median_seconds, result
+from benchmarks.measuring import command, median_seconds, result
 from benchmarks.predict import OURS, PEER
 from benchmarks.serve import serving
 from benchmarks.xgboost_service import Pipeline
@@ -105,10 +104,6 @@ def measure(shape: str) -> list[dict]:
                 posts = (request(port, route, body) for port in (our_port, peer_port))
                 rows.append(timed(route, *posts))
     return rows
-
-
-def command(program: list[str], *arguments: object) -> Callable[[], object]:
-    return partial(subprocess.run, [*program, *arguments], check=True, capture_output=True)
 
 
 def request(port: int, route: str, content: object) -> Callable[[], object]:

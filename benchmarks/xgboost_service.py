@@ -67,10 +67,10 @@ def train(folder, data):
 def predict(folder, data, out):
     pipeline = Pipeline.load(folder)
     shares = pipeline.shares(pd.read_csv(data, dtype=pipeline.types, usecols=pipeline.columns))
-    classes = pd.Index(pipeline.classes)
-    lines = pd.DataFrame(shares.round(6), columns="p_" + classes)
+    shares, classes = shares.round(6), pd.Index(pipeline.classes)
+    lines = pd.DataFrame(shares, columns="p_" + classes)
     lines.insert(0, "prediction", classes[shares.argmax(axis=1)])
-    lines.insert(1, "confidence", shares.round(6).max(axis=1))
+    lines.insert(1, "confidence", shares.max(axis=1))
     lines.to_csv(out, index=False)
 
 
