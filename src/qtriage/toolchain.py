@@ -4,7 +4,6 @@ import platform
 import re
 from contextlib import suppress
 from functools import cache
-from hashlib import blake2b
 from importlib import metadata
 from pathlib import Path
 
@@ -14,14 +13,19 @@ from qtriage import __version__
 
 Toolchain = dict[str, str]
 
+TRAINING = "85a2ef18"
+"""Changes when training does: two installs from git can share a version, and train differently.
+
+It is the digest of the pinned models in tests/golden, whose script rewrites it.
+"""
+
 _LIBRARIES = ("jax", "jaxlib", "numpy", "optax", "polars", "xgboost", "xgboost-cpu")
-_TRAINING = ("decision", "encoders", "learners", "models", "qlearning")
 
 
 @cache
 def local_toolchain() -> Toolchain:
     """The library versions and the kind of processor."""
-    versions = {"qtriage": f"{__version__}+{_training_code()}"}
+    versions = {"qtriage": f"{__version__}+{TRAINING}"}
     for name in _LIBRARIES:
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
@@ -39,15 +43,6 @@ def differences(then: Toolchain, now: Toolchain) -> list[str]:
         for name in then | now
         if then.get(name) != now.get(name)
     ]
-
-
-def _training_code() -> str:
-    """Two installs from git can share a version number, and yet train differently."""
-    digest = blake2b(digest_size=4)
-    for layer in _TRAINING:
-        for path in sorted((Path(__file__).parent / layer).glob("*.py")):
-            digest.update(path.read_text("utf-8").encode())
-    return digest.hexdigest()
 
 
 def _processor() -> str:
