@@ -12,7 +12,7 @@ import polars as pl
 from benchmarks.measuring import median_seconds, result
 from qtriage.readers import read_table, zeek
 from qtriage.schema.conform import conform
-from qtriage.schema.inference import survey
+from qtriage.schema.inference import infer_schema
 
 # A process's own peak: getrusage would also count the parent's, which it inherits.
 _ALONE = """
@@ -116,7 +116,7 @@ CASES = {
 def _side_by_side(name: str, path: Path) -> list[dict]:
     table = read_table(path)
     others = [*table.carried, *table.excluded, *table.labels, *filter(None, [table.id])]
-    schema = survey(table.cells.head(10_000), None, kinds=table.kinds, drop=others).schema
+    schema = infer_schema(table.cells.head(10_000), None, kinds=table.kinds, drop=others).schema
     del table
     typed, cells, peer = median_seconds(
         lambda: conform(read_table(path).cells, schema),

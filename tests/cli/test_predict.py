@@ -8,7 +8,7 @@ import pytest
 
 from qtriage import load
 from qtriage.models.file import read_model, write_model
-from qtriage.models.source import Source
+from qtriage.models.origin import Origin
 from qtriage.readers import PROBLEM, Table
 
 CLASSES = ["benign", "brute-force", "exfiltration", "flood", "scan"]
@@ -116,7 +116,7 @@ def test_unreadable_rows_keep_their_place_across_batches(qtriage, batches, flows
 
 
 def test_another_sensors_logs_are_refused(qtriage, batches, flows, model):
-    write_model(msgspec.structs.replace(read_model(model), source=Source(sensor="Zeek")), "zeek")
+    write_model(msgspec.structs.replace(read_model(model), source=Origin(sensor="Zeek")), "zeek")
     batches(Table(flows, "suricata", sensor="Suricata"))
     assert "trained on Zeek rows" in qtriage("predict", "zeek", "anything", status=3).err
 

@@ -5,7 +5,7 @@ import pytest
 
 from qtriage.qlearning import exploration, kernels
 from qtriage.qlearning.network import Architecture, forward, initial_weights, mean_weights
-from qtriage.qlearning.states import Expansion, Rows, SparseShape, states
+from qtriage.qlearning.states import EncodedRows, Expansion, SparseShape, states
 
 STATES = np.random.default_rng(0).normal(size=(9, 6)).astype(np.float32)
 ARCHITECTURES = [
@@ -67,7 +67,7 @@ def test_epsilon_falls_in_a_line_and_sets_the_share_of_random_actions():
 
 def test_rows_expand_alike_in_numpy_and_jax():
     dense = np.array([[0.5, 2], [3, 0], [-1, 1]], np.float32)
-    rows = Rows(dense, np.array([0, 2, 2, 3]), np.array([0, 2, 1]), np.float32([4, 5, 6]))
+    rows = EncodedRows(dense, np.array([0, 2, 2, 3]), np.array([0, 2, 1]), np.float32([4, 5, 6]))
     ramp_and_category = [[np.nan, 2], [0.5, 0], [0, 0], [0, 0], [1, 0]]
     expansion = Expansion(np.array([0, 1]), *np.float32(ramp_and_category))
     arguments = rows, np.array([2, 0, 1]), expansion, SparseShape(3, 2)

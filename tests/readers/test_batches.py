@@ -134,5 +134,5 @@ def test_damage_gives_a_table_or_a_message(save, sound, place, cut, damage, form
     except DataError as error:
         outcome = str(path) in str(error)
     else:
-        outcome = {*table.labels, *table.carried, *table.kinds} <= set(table.cells.columns)
+        outcome = {*table.label_columns, *table.carried, *table.kinds} <= set(table.cells.columns)
     assert outcome

@@ -9,7 +9,7 @@ def test_nsl_kdd_gets_names_and_two_targets(read):
     table = read("".join(f"0,tcp,http,SF{',0' * 37},{attack},21\n" for attack in attacks))
     assert table.cells.columns[:41] == nsl_kdd.FEATURES
     assert table.cells["category"].to_list() == ["normal", "dos", "probe", "r2l", "u2r"]
-    assert (table.target, table.labels) == ("category", ("category", "attack"))
+    assert (table.target, table.label_columns) == ("category", ("category", "attack"))
     assert list(table.excluded) == ["difficulty"]
     assert "httptunnel as u2r" in table.notes[0]
 
@@ -19,7 +19,7 @@ def test_raw_unsw_has_one_backdoor_class_and_names_normal(read):
     table = read("\ufeff" + "".join(f"10.0.0.1,80,10.0.0.2{',0' * 44},{end}\n" for end in labels))
     assert table.cells.columns == unsw_nb15.RAW_COLUMNS
     assert table.cells[table.target].to_list() == ["Normal", "Backdoor", "Backdoor", None]
-    assert (table.labels, table.kinds) == (("attack_cat", "label"), {"dsport": "category"})
+    assert (table.label_columns, table.kinds) == (("attack_cat", "label"), {"dsport": "category"})
     assert table.carried == ("srcip", "sport", "dstip", "stime", "ltime")
 
 
@@ -60,18 +60,18 @@ def test_cicflowmeter_dialects_get_the_same_names(read, dialect):
 
 def test_mlran_keeps_its_first_four_columns_from_the_features(read):
     table = read("sample_id,sample_type,family_label,type_label,5,8\n10001,1,3,2,0,1\n")
-    assert [table.id, *table.labels] == table.cells.columns[:4]
+    assert [table.id, *table.label_columns] == table.cells.columns[:4]
 
 
 def test_oliveira_marks_no_label_with_an_underscore(read):
     table = read("hash,t_0,t_1,t_2,malware,type\na,1,2,3,1,_\nb,3,2,1,1,pua\n")
-    assert (table.id, table.labels) == ("hash", ("type", "malware"))
+    assert (table.id, table.label_columns) == ("hash", ("type", "malware"))
     assert table.cells["type"].to_list() == [None, "pua"]
 
 
 def test_riss_is_known_by_its_width(read):
     table = read(f"10001,1,2{',0' * 30_966},1\n", names="1;ID\n30970;STR:a;b\n")
-    assert (table.id, table.labels, table.cells.width) == ("id", ("label", "family"), 30_970)
+    assert (table.id, table.label_columns, table.cells.width) == ("id", ("label", "family"), 30_970)
     assert table.cells["STR:a;b"].to_list() == [1]
 
 

@@ -78,8 +78,8 @@ def test_benign_rows_keep_their_class_under_either_label(read):
     table = read(
         log(*(rest | {"tunnel_parents   label   detailedlabel": f"-   {x}"} for x in labels))
     )
-    assert (table.target, table.labels) == ("label", ("label", "detailed-label"))
-    assert table.cells.select(table.labels).rows() == [
+    assert (table.target, table.label_columns) == ("label", ("label", "detailed-label"))
+    assert table.cells.select(table.label_columns).rows() == [
         ("Benign", "Benign"),
         ("Malicious", "C&C"),
         ("Malicious", None),
@@ -105,7 +105,7 @@ def test_escapes_are_undone_and_quotes_are_text(read, services):
 def test_the_public_logs_share_their_features(data):
     iot = read_table(data / "iot-23/conn.log.labeled.gz")
     assert iot.cells.height == 23_145
-    assert [(iot.cells[name] == "Benign").sum() for name in iot.labels] == [1923, 1923]
+    assert [(iot.cells[name] == "Benign").sum() for name in iot.label_columns] == [1923, 1923]
     tables = [read_table(path) for path in sorted((data / "zeek").iterdir())]
     assert [table.cells.height for table in tables] == [766, 50, 360, 34]
     assert all(table.kinds == iot.kinds for table in tables)

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qtriage.errors import DataError
-from qtriage.schema import identifiers, siblings
+from qtriage.schema import identifiers, label_leaks
 from qtriage.schema.frames import as_frame
-from qtriage.schema.inference import infer_schema, survey
+from qtriage.schema.inference import infer_schema
 
 ROWS = 600
 CLASS = np.repeat([0, 1, 2], [400, 150, 50])
@@ -25,7 +25,7 @@ def draw(seed=1):
 
 
 def schema_of(name, values, **options):
-    return infer_schema(pl.DataFrame({"noise": NOISE, name: values}), LABELS, **options)
+    return infer_schema(pl.DataFrame({"noise": NOISE, name: values}), LABELS, **options).schema
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,9 @@ def schema_of(name, values, **options):
     ],
 )
 def test_kinds_follow_from_values(name, values, kind):
-    assert infer_schema(pl.DataFrame({name: values}), None, guard=False).kinds == {name: kind}
+    assert infer_schema(pl.DataFrame({name: values}), None, guard=False).schema.kinds == {
+        name: kind
+    }
 
 
 LEAKS = [
@@ -76,14 +78,18 @@ LEAKS = [
     ("n", 1.6e9 + 1e5 * CLASS + NOISE, identifiers.TIMESTAMP),
     ("n", [f"2017-07-0{code + 1} 08:55" for code in CLASS], identifiers.TIMESTAMP),
     ("n", [None] * ROWS, identifiers.EMPTY),
-    ("max_label", CLASS, siblings.RECODED),
-    ("n", CLASS > 0, siblings.RECODED),
-    ("n", np.array(["x", "y", "z"])[CLASS], siblings.RECODED),
-    ("is_probe", CLASS == 2, siblings.SIBLING),
-    ("attack", (CLASS > 0) ^ (ROW == 7), siblings.SIBLING),
-    ("family", CLASS * 10 + ROW % 3, siblings.SIBLING),
-    ("n", np.where(CLASS == 0, "Normal", (CLASS * 10 + ROW % 3).astype(str)), siblings.SIBLING),
-    ("type_label", ROW % 2, siblings.SIBLING),
+    ("max_label", CLASS, label_leaks.RECODED),
+    ("n", CLASS > 0, label_leaks.RECODED),
+    ("n", np.array(["x", "y", "z"])[CLASS], label_leaks.RECODED),
+    ("is_probe", CLASS == 2, label_leaks.OTHER_LABEL),
+    ("attack", (CLASS > 0) ^ (ROW == 7), label_leaks.OTHER_LABEL),
+    ("family", CLASS * 10 + ROW % 3, label_leaks.OTHER_LABEL),
+    (
+        "n",
+        np.where(CLASS == 0, "Normal", (CLASS * 10 + ROW % 3).astype(str)),
+        label_leaks.OTHER_LABEL,
+    ),
+    ("type_label", ROW % 2, label_leaks.OTHER_LABEL),
 ]
 HONEST = [
     ("n", CLASS * 100 + NOISE),
@@ -125,7 +131,9 @@ def test_call_lists_that_are_all_empty_are_no_feature():
 
 
 def test_a_perfect_predictor_stays_when_it_is_the_only_feature():
-    assert infer_schema(pl.DataFrame({"n": CLASS, "id": ROW}), LABELS).kinds == {"n": "number"}
+    assert infer_schema(pl.DataFrame({"n": CLASS, "id": ROW}), LABELS).schema.kinds == {
+        "n": "number"
+    }
 
 
 def test_having_no_feature_left_names_the_reasons():
@@ -148,7 +156,10 @@ def everything():
 def test_row_order_and_chunks_change_nothing(everything, seed):
     order = draw(seed).permutation(ROWS)
     shuffled = pl.concat([everything[order[:77]], everything[order[77:]]], rechunk=False)
-    assert infer_schema(shuffled, LABELS.gather(order)) == infer_schema(everything, LABELS)
+    assert (
+        infer_schema(shuffled, LABELS.gather(order)).schema
+        == infer_schema(everything, LABELS).schema
+    )
 
 
 def test_text_cells_and_pandas_give_the_same_features(everything):
@@ -160,7 +171,7 @@ def test_text_cells_and_pandas_give_the_same_features(everything):
         "dport": ["80", "", "443"] * 200,
     }
     text = everything.hstack(pl.DataFrame(messy)).write_csv()
-    ours = survey(pl.read_csv(io.StringIO(text), infer_schema=False), LABELS)
-    theirs = survey(as_frame(pd.read_csv(io.StringIO(text))), LABELS)
+    ours = infer_schema(pl.read_csv(io.StringIO(text), infer_schema=False), LABELS)
+    theirs = infer_schema(as_frame(pd.read_csv(io.StringIO(text))), LABELS)
     assert ours.schema == theirs.schema
     assert ours.features.equals(theirs.features)

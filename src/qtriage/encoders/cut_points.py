@@ -15,14 +15,14 @@ _LEAST_GAP = 1e-5
 _LEAST_GAIN = 1e-3
 
 
-class Splits(NamedTuple):
+class CutPoints(NamedTuple):
     column: np.ndarray
     below: np.ndarray
     above: np.ndarray
     """The nearest value on each side."""
 
 
-def best_splits(sample: np.ndarray, labels: np.ndarray, most: int) -> Splits:
+def best_cut_points(sample: np.ndarray, labels: np.ndarray, most: int) -> CutPoints:
     """The cuts that remove the most entropy, best first. `sample` has a row for each column."""
     columns, rows = sample.shape
     order = np.argsort(sample, axis=1)
@@ -47,7 +47,7 @@ def best_splits(sample: np.ndarray, labels: np.ndarray, most: int) -> Splits:
         gains[cuts], begins[cuts + 1] = gain[cuts], True
     cuts = np.flatnonzero(gains)
     cuts = cuts[np.argsort(-gains[cuts], kind="stable")[:most]]
-    return Splits(cuts // rows, cells[cuts], cells[cuts + 1])
+    return CutPoints(cuts // rows, cells[cuts], cells[cuts + 1])
 
 
 def _moving(begins: np.ndarray, slopes: np.ndarray) -> np.ndarray:

@@ -1,11 +1,11 @@
-"""Inputs that rise from 0 to 1 over a short range of a number, and so let a network act as a tree.
+"""Piecewise-linear encoding: inputs that rise from 0 to 1 over a short range of a number.
 
 `values` has one row for each column. `weights` says how often a row of the table is drawn.
 """
 
 import numpy as np
 
-from qtriage.encoders.splits import best_splits
+from qtriage.encoders.cut_points import best_cut_points
 from qtriage.qlearning.order import weighted_pass
 from qtriage.qlearning.states import Expansion
 
@@ -16,7 +16,7 @@ _CENTRING_ROWS = 1024
 
 
 def quantile_bins(values: np.ndarray, weights: np.ndarray, bins: int) -> Expansion:
-    """Piecewise-linear bins: each is a ramp from one weighted quantile to the next."""
+    """Each bin rises from one weighted quantile to the next."""
     sample = np.sort(
         values[:, weighted_pass(weights, min(_QUANTILE_ROWS, 4 * len(weights)))], axis=1
     )
@@ -26,30 +26,32 @@ def quantile_bins(values: np.ndarray, weights: np.ndarray, bins: int) -> Expansi
     wide = np.diff(edges, axis=1) > 1e-6
     wide &= wide.sum(axis=1, keepdims=True) > 1  # A lone bin would repeat the column itself.
     source = graded[np.nonzero(wide)[0]]
-    return _ramps(sample, source, edges[:, :-1][wide], edges[:, 1:][wide])
+    return _bins(sample, source, edges[:, :-1][wide], edges[:, 1:][wide])
 
 
-def steps(values: np.ndarray, weights: np.ndarray, labels: np.ndarray, most: int) -> Expansion:
-    """A step at each of the best splits. It spans half of the gap, so rounding cannot reach it."""
-    drawn = weighted_pass(weights, _split_rows(*values.shape))
+def threshold_bins(
+    values: np.ndarray, weights: np.ndarray, labels: np.ndarray, most: int
+) -> Expansion:
+    """A narrow bin at each cut point. It spans half of the gap, so rounding cannot reach it."""
+    drawn = weighted_pass(weights, _sampled_rows(*values.shape))
     sample = values[:, drawn]
     graded = _graded(np.sort(sample, axis=1))
-    column, below, above = best_splits(sample[graded], labels[drawn], most)
+    column, below, above = best_cut_points(sample[graded], labels[drawn], most)
     source, margin = graded[column], (above - below) / 4
-    return _ramps(sample, source, below + margin, above - margin)
+    return _bins(sample, source, below + margin, above - margin)
 
 
-def _split_rows(columns: int, rows: int) -> int:
+def _sampled_rows(columns: int, rows: int) -> int:
     """Enough to meet every row of a rare class, for about a twentieth of training's time."""
     return min(2 * rows, max(4096, rows // 12), 16_384, max(1024, 2**19 // max(columns, 1)))
 
 
 def _graded(ascending: np.ndarray) -> np.ndarray:
-    """The columns with more than two values. A flag is its own step."""
+    """The columns with more than two values. A flag needs no bin."""
     return np.flatnonzero(np.count_nonzero(np.diff(ascending, axis=1), axis=1) > 1)
 
 
-def _ramps(sample: np.ndarray, source: np.ndarray, low: np.ndarray, high: np.ndarray) -> Expansion:
+def _bins(sample: np.ndarray, source: np.ndarray, low: np.ndarray, high: np.ndarray) -> Expansion:
     """Each is centred on the sample."""
     cells = sample[source, :: max(1, sample.shape[1] // _CENTRING_ROWS)]
     slope = 1 / (high - low)

@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from qtriage.encoders.calls import CallEncoder, CallEncoding
 from qtriage.encoders.categories import CategoryEncoder
 from qtriage.encoders.numbers import NumberEncoder, Scaling
-from qtriage.encoders.ramps import quantile_bins, steps
+from qtriage.encoders.piecewise import quantile_bins, threshold_bins
 from qtriage.encoders.selection import most_informative
 from qtriage.encoders.sparse import SparseEncoder, side_by_side
 from qtriage.encoders.tokens import UNKNOWN
 from qtriage.encoders.traces import Traces
-from qtriage.qlearning.states import Expansion, Rows, SparseShape, states
+from qtriage.qlearning.states import EncodedRows, Expansion, SparseShape, states
 from qtriage.readers.table import Kind
 
 MAX_NUMBERS = 2048
@@ -25,7 +25,7 @@ SCREENED_CELLS = 50_000_000
 
 
 class Encoded(NamedTuple):
-    rows: Rows
+    rows: EncodedRows
     unseen: np.ndarray
     """Which rows have a category or a call that the model does not know."""
     known_calls: np.ndarray | None
@@ -52,7 +52,7 @@ class TableEncoder(Struct, frozen=True):
         splits: int = 0,
         calls: CallEncoding = "ngrams",
         max_calls: int | None = None,
-    ) -> tuple["TableEncoder", Rows]:
+    ) -> tuple["TableEncoder", EncodedRows]:
         """The encoder, and the features encoded by it."""
 
         def columns(kind: Kind) -> list[str]:
@@ -80,7 +80,7 @@ class TableEncoder(Struct, frozen=True):
         cells = _number_cells(features, self.number_columns, self.calls, traces)
         return self._assembled(features, self.numbers.encode(cells, exact), traces)
 
-    def inputs(self, rows: Rows, chosen: np.ndarray) -> np.ndarray:
+    def inputs(self, rows: EncodedRows, chosen: np.ndarray) -> np.ndarray:
         """The network's inputs for the `chosen` row numbers."""
         longest = (rows.starts[chosen + 1] - rows.starts[chosen]).max(initial=0)
         sparse = SparseShape(self.sparse_width, int(longest))
@@ -112,15 +112,15 @@ class TableEncoder(Struct, frozen=True):
     def _expansion(
         self, values: np.ndarray, labels: np.ndarray, bins: int, splits: int
     ) -> Expansion | None:
-        """The numbers themselves, their bins and steps, and the one-hot categories."""
-        # Rare classes get a larger say in where the ramps lie than their rows alone would give.
+        """The numbers themselves, their bins, and the one-hot categories."""
+        # Rare classes get a larger say in where the bins lie than their rows alone would give.
         weights = np.bincount(labels)[labels] ** -0.5
-        ramps = [quantile_bins(values, weights, bins)] if bins else []
-        ramps += [steps(values, weights, labels, splits)] if splits else []
+        binned = [quantile_bins(values, weights, bins)] if bins else []
+        binned += [threshold_bins(values, weights, labels, splits)] if splits else []
         hot = [column.one_hot(len(values) + at) for at, column in enumerate(self.categories)]
-        if not hot and not any(len(ramp.source) for ramp in ramps):
+        if not hot and not any(len(each.source) for each in binned):
             return None
-        parts = [Expansion.identity(len(values)), *ramps, *hot]
+        parts = [Expansion.identity(len(values)), *binned, *hot]
         # Inputs that are always 0 round up the width, so that similar tables share a compilation.
         spare = np.zeros(-sum(len(part.source) for part in parts) % 64, np.float32)
         parts.append(Expansion(spare.astype(np.int32), spare + np.nan, spare, spare, spare, spare))
@@ -146,7 +146,7 @@ class TableEncoder(Struct, frozen=True):
         blocks += [matrix.encode(features[matrix.column]) for matrix in self.matrices]
         if not sum(map(len, dense)) and not self.sparse_width:
             dense.append(np.zeros((1, height), np.float32))  # A network needs at least one input.
-        rows = Rows(np.concatenate(dense).T, *side_by_side(blocks, height))
+        rows = EncodedRows(np.concatenate(dense).T, *side_by_side(blocks, height))
         return Encoded(rows, unseen, np.fmax.reduce(shares) if shares else None)
 
 

@@ -33,7 +33,7 @@ from qtriage.models.scores import Scores
 from qtriage.readers.table import Kind
 from qtriage.schema.columns import Schema
 from qtriage.schema.conform import conform, conform_counting
-from qtriage.schema.inference import survey
+from qtriage.schema.inference import infer_schema
 from qtriage.store.folder import save_alone
 
 
@@ -87,7 +87,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         if sparse_width(cells.columns):
             schema, features = Schema({cells.columns[0]: "sparse"}), cells
         else:
-            schema, features, _ = survey(
+            schema, features, _ = infer_schema(
                 cells, labels, kinds=self.kinds, keep=self.keep or (), guard=has_names(X)
             )
         return features, labels, schema, cells.columns

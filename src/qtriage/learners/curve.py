@@ -7,7 +7,7 @@ import numpy as np
 from qtriage.learners.sampling import places_in_class
 from qtriage.models.dqn import LearningCurve, Network
 from qtriage.qlearning.network import Weights, forward, mean_weights
-from qtriage.qlearning.states import Rows
+from qtriage.qlearning.states import EncodedRows
 
 _MARKS = np.array([1, 2, 4, 8, 14, 20, 26, 32]) / 32
 _TRAINED_FOR_EACH_SCORED = 400
@@ -28,7 +28,7 @@ class Snapshots:
     def curve(
         self,
         network: Network,
-        rows: Rows,
+        rows: EncodedRows,
         labels: np.ndarray,
         validation: np.ndarray,
         held_until: int,

@@ -28,7 +28,7 @@ from qtriage.models.model import Label
 from qtriage.qlearning import rewards
 from qtriage.qlearning.network import mean_weights
 from qtriage.qlearning.stages import WHOLE, Parameters, Stage
-from qtriage.qlearning.states import Rows
+from qtriage.qlearning.states import EncodedRows
 from qtriage.readers.table import Kind
 
 _REWARD_ROWS = 6000
@@ -136,7 +136,7 @@ class DQNLearner(Struct, frozen=True):
 
 def _encoded(
     examples: Examples, settings: DQNSettings, previous: Checkpoint | None
-) -> tuple[TableEncoder, Rows]:
+) -> tuple[TableEncoder, EncodedRows]:
     if previous:
         return previous.encoder, previous.encoder.encode(examples.features).rows
     return TableEncoder.fit(
@@ -163,7 +163,11 @@ def _reward_table(settings: DQNSettings, counts: np.ndarray, classes: list[Label
 
 
 def _calibrated(
-    network: Network, settings: DQNSettings, examples: Examples, rows: Rows, validation: np.ndarray
+    network: Network,
+    settings: DQNSettings,
+    examples: Examples,
+    rows: EncodedRows,
+    validation: np.ndarray,
 ) -> tuple[Calibration, HeldOut | None]:
     """The calibration, and the scores of the validation rows."""
 
@@ -184,7 +188,11 @@ def _calibrated(
 
 
 def _rewarded(
-    scorer: DQNScorer, settings: DQNSettings, examples: Examples, rows: Rows, scores: HeldOut | None
+    scorer: DQNScorer,
+    settings: DQNSettings,
+    examples: Examples,
+    rows: EncodedRows,
+    scores: HeldOut | None,
 ) -> tuple[DQNScorer, list[str]]:
     """With the table by which a categorical head decides."""
     if scores is None or settings.loss != "cross_entropy":

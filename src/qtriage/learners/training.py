@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from qtriage.errors import DataError
 from qtriage.learners.examples import Examples, Learner, Progress
 from qtriage.models.model import Model
-from qtriage.models.source import Source
+from qtriage.models.origin import Origin
 from qtriage.schema.columns import Schema
 from qtriage.schema.identifiers import CARRIED
 
 MAX_CLASSES = 1000
-_NO_SOURCE = Source()
+_NO_SOURCE = Origin()
 
 
 def train_model(
@@ -23,7 +23,7 @@ def train_model(
     *,
     ids: pl.Series | None = None,
     weights: np.ndarray | None = None,
-    source: Source = _NO_SOURCE,
+    source: Origin = _NO_SOURCE,
     progress: Progress | None = None,
 ) -> Model:
     examples = to_examples(features, labels, schema, ids=ids, weights=weights)
@@ -67,7 +67,7 @@ def number_classes(labels: pl.Series, weights: np.ndarray) -> tuple[pl.Series, n
     return distinct, codes
 
 
-def with_carried(source: Source, schema: Schema) -> Source:
+def with_carried(source: Origin, schema: Schema) -> Origin:
     """Add the columns that the leak guard left out, but that help an analyst to find a row."""
     guarded = [name for name, reason in schema.dropped.items() if reason in CARRIED]
     carried = dict.fromkeys([*source.carried, *guarded])

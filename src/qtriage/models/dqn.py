@@ -9,7 +9,7 @@ from qtriage.encoders.table import TableEncoder
 from qtriage.models.calibration import Calibration
 from qtriage.models.scores import Scores, review_reasons
 from qtriage.qlearning.network import Architecture, forward
-from qtriage.qlearning.states import Rows
+from qtriage.qlearning.states import EncodedRows
 
 CACHED_INPUTS = 2**17
 """Inputs in one forward pass: few enough that a batch stays in the processor's cache."""
@@ -24,7 +24,7 @@ class Network(Struct, frozen=True):
     weights: dict[str, np.ndarray]
 
     def outputs(
-        self, rows: Rows, chosen: np.ndarray | None = None, dtype: DTypeLike = np.float32
+        self, rows: EncodedRows, chosen: np.ndarray | None = None, dtype: DTypeLike = np.float32
     ) -> np.ndarray:
         """The outputs for the `chosen` row numbers, or for all rows."""
         chosen = np.arange(len(rows.dense)) if chosen is None else chosen

@@ -9,7 +9,7 @@ from msgspec import Struct
 from qtriage.encoders.table import TableEncoder
 from qtriage.models.calibration import softmax
 from qtriage.models.scores import Scores, review_reasons
-from qtriage.qlearning.states import Rows, SparseShape, states
+from qtriage.qlearning.states import EncodedRows, SparseShape, states
 
 
 class ForeignScorer(Struct, frozen=True, tag="scikit-learn"):
@@ -28,7 +28,7 @@ class ForeignScorer(Struct, frozen=True, tag="scikit-learn"):
         return Scores(probabilities, probabilities, unseen, review)
 
 
-def foreign_inputs(encoder: TableEncoder, rows: Rows) -> np.ndarray:
+def foreign_inputs(encoder: TableEncoder, rows: EncodedRows) -> np.ndarray:
     """The numbers unscaled, the categories one-hot, and then the sparse inputs."""
     sparse = SparseShape(encoder.sparse_width, int(np.diff(rows.starts).max(initial=0)))
     inputs = states(rows, np.arange(len(rows.dense)), encoder.expansion, sparse)

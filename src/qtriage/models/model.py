@@ -11,10 +11,10 @@ from qtriage.decision.policy import Policy
 from qtriage.models.dqn import DQNScorer
 from qtriage.models.foreign import ForeignScorer
 from qtriage.models.fusion import FusionScorer, MemberScorer
+from qtriage.models.origin import Origin
 from qtriage.models.profile import Profile
 from qtriage.models.scores import Scores
 from qtriage.models.sharded import ShardedScorer
-from qtriage.models.source import Source
 from qtriage.models.trees import TreeScorer
 from qtriage.schema.columns import Schema
 from qtriage.schema.conform import conform
@@ -38,7 +38,7 @@ class Model(Struct, frozen=True):
     scorer: Scorer
     notes: list[str] = []
     """What training has to tell the user."""
-    source: Source = Source()
+    source: Origin = Origin()
     profiles: list[Profile] = []
     """What the training rows looked like: one for each shard."""
     policy: Policy | None = None

@@ -3,7 +3,7 @@
 import msgspec
 
 
-class Source(msgspec.Struct, frozen=True):
+class Origin(msgspec.Struct, frozen=True):
     """Facts about the training files' layout. It holds no path, no time and no count."""
 
     format: str | None = None

@@ -10,7 +10,7 @@ from msgspec import Struct
 from qtriage.encoders.table import TableEncoder
 from qtriage.encoders.tokens import UNKNOWN
 from qtriage.models.scores import Scores, review_reasons
-from qtriage.qlearning.states import Rows
+from qtriage.qlearning.states import EncodedRows
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
@@ -55,7 +55,7 @@ class TreeScorer(Struct, frozen=True, dict=True, tag="trees"):
         return probabilities
 
 
-def tree_inputs(encoder: TableEncoder, rows: Rows) -> "np.ndarray | csr_matrix":
+def tree_inputs(encoder: TableEncoder, rows: EncodedRows) -> "np.ndarray | csr_matrix":
     """The numbers, the category codes (NaN where unknown), and then the sparse inputs."""
     from scipy.sparse import csr_matrix, hstack
 
@@ -71,7 +71,7 @@ def tree_inputs(encoder: TableEncoder, rows: Rows) -> "np.ndarray | csr_matrix":
     return hstack([full, sparse], format="csr")
 
 
-def input_types(encoder: TableEncoder, rows: Rows) -> list[str]:
+def input_types(encoder: TableEncoder, rows: EncodedRows) -> list[str]:
     """XGBoost's name for the type of each of `tree_inputs`."""
     categories = len(encoder.categories)
     numbers = rows.dense.shape[1] - categories

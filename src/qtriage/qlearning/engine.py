@@ -26,7 +26,7 @@ from qtriage.qlearning.order import row_order
 from qtriage.qlearning.rewards import episode_ends
 from qtriage.qlearning.settings import Settings
 from qtriage.qlearning.stages import WHOLE, Parameters, Stage
-from qtriage.qlearning.states import Expansion, Rows, SparseShape
+from qtriage.qlearning.states import EncodedRows, Expansion, SparseShape
 
 BLOCK_SECONDS = 0.25
 """Python regains control about this often, to show progress and to hear Ctrl-C."""
@@ -35,7 +35,7 @@ _SMALL_UPDATE = 4_000_000
 
 
 class Problem(NamedTuple):
-    rows: Rows
+    rows: EncodedRows
     labels: np.ndarray
     rewards: np.ndarray
     """``rewards[label, action]``."""
@@ -136,7 +136,7 @@ def _environment(
     weights = problem.weights * counts[problem.labels] ** -settings.balance
     dense, starts, indices, values = problem.rows
     return Environment(
-        rows=Rows(
+        rows=EncodedRows(
             _padded(dense, CACHE_BATCH),
             np.pad(starts, (0, _padded_size(len(dense), CACHE_BATCH) - len(dense)), mode="edge"),
             _padded(indices, 1024),

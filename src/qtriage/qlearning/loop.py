@@ -15,7 +15,7 @@ import optax
 from qtriage.qlearning import exploration, noise, replay, targets
 from qtriage.qlearning.kernels import product, relu
 from qtriage.qlearning.network import Architecture, Array, Weights, forward
-from qtriage.qlearning.states import Expansion, Rows, SparseShape, states
+from qtriage.qlearning.states import EncodedRows, Expansion, SparseShape, states
 
 CACHE_BATCH = 512
 """Rows in one forward pass while the target network's Q-values are cached."""
@@ -67,7 +67,7 @@ class Rates(NamedTuple):
 class Environment(NamedTuple):
     """The classification task as a decision process: step ``t`` shows the row ``order[t]``."""
 
-    rows: Rows
+    rows: EncodedRows
     expansion: Expansion | None
     labels: Array
     n_rows: Array

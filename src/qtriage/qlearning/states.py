@@ -7,7 +7,7 @@ import numpy as np
 from qtriage.qlearning.network import Array
 
 
-class Rows(NamedTuple):
+class EncodedRows(NamedTuple):
     """Numbers and category codes in a matrix, and mostly-zero inputs as CSR lists."""
 
     dense: Array
@@ -47,13 +47,15 @@ class SparseShape(NamedTuple):
     """An upper bound on the entries of one row."""
 
 
-def dense_rows(dense: np.ndarray) -> Rows:
+def dense_rows(dense: np.ndarray) -> EncodedRows:
     """Rows without sparse entries."""
     starts = np.zeros(len(dense) + 1, np.int32)
-    return Rows(np.asarray(dense, np.float32), starts, starts[:0], np.zeros(0, np.float32))
+    return EncodedRows(np.asarray(dense, np.float32), starts, starts[:0], np.zeros(0, np.float32))
 
 
-def states(rows: Rows, batch: Array, expansion: Expansion | None, sparse: SparseShape) -> Array:
+def states(
+    rows: EncodedRows, batch: Array, expansion: Expansion | None, sparse: SparseShape
+) -> Array:
     """The network's inputs for the row numbers in `batch`: the dense ones, then the sparse ones."""
     dense = rows.dense[batch]
     if expansion is not None:
@@ -89,7 +91,7 @@ def clip_rows(cells: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarra
     return cells
 
 
-def _scattered(rows: Rows, batch: Array, sparse: SparseShape) -> Array:
+def _scattered(rows: EncodedRows, batch: Array, sparse: SparseShape) -> Array:
     xp = batch.__array_namespace__()
     entries = rows.starts[batch, None] + xp.arange(sparse.longest)
     present = entries < rows.starts[batch + 1, None]

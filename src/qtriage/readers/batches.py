@@ -53,7 +53,9 @@ def concatenate(batches: Iterable[Table]) -> Table:
         filled[0],
         cells=_stacked([table.cells for table in filled]),
         target=next((table.target for table in filled if table.target), None),
-        labels=tuple(dict.fromkeys(name for table in filled for name in table.labels)),
+        label_columns=tuple(
+            dict.fromkeys(name for table in filled for name in table.label_columns)
+        ),
         carried=tuple(dict.fromkeys(name for table in filled for name in table.carried)),
         excluded={name: why for table in filled for name, why in table.excluded.items()},
         kinds={name: kind for table in filled for name, kind in table.kinds.items()},

@@ -36,7 +36,7 @@ def _pruned(table: Table) -> Table:
         table,
         cells=cells.with_columns(cells[id].cast(pl.String)) if id else cells,
         target=table.target if table.target in present else None,
-        labels=tuple(name for name in table.labels if name in present),
+        label_columns=tuple(name for name in table.label_columns if name in present),
         id=id,
         carried=tuple(name for name in table.carried if name in present),
         excluded={name: reason for name, reason in table.excluded.items() if name in present},

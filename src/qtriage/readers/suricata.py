@@ -66,7 +66,7 @@ def describe(table: Table, verdicts: bool) -> Table | None:
         table,
         format="suricata",
         target="label",
-        labels=("label",),
+        label_columns=("label",),
         id="flow_id",
         carried=CARRIED,
         excluded={} if verdicts else {"flow.alerted": "is Suricata's own verdict"},

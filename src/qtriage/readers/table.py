@@ -23,7 +23,7 @@ class Table:
     format: str
     target: str | None = None
     """The label column to use when the user names none."""
-    labels: tuple[str, ...] = ()
+    label_columns: tuple[str, ...] = ()
     """Every column known to be a label. None of them is a feature."""
     id: str | None = None
     carried: tuple[str, ...] = ()
@@ -52,7 +52,7 @@ class Table:
             self,
             cells=cells,
             target=self.target and new(self.target),
-            labels=tuple(map(new, self.labels)),
+            label_columns=tuple(map(new, self.label_columns)),
             id=self.id and new(self.id),
             carried=tuple(map(new, self.carried)),
             excluded={new(name): reason for name, reason in self.excluded.items()},

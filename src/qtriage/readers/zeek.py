@@ -86,7 +86,7 @@ def describe(table: Table) -> Table | None:
         cells=cells,
         format="zeek",
         target=label or detail,
-        labels=tuple(name for name in (label, detail) if name),
+        label_columns=tuple(name for name in (label, detail) if name),
         id="uid",
         carried=CARRIED,
         excluded=EXCLUDED,

@@ -1,7 +1,7 @@
 """From labelled cells to a schema: a pure function of the set of rows."""
 
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 import polars as pl
 
@@ -11,15 +11,15 @@ from qtriage.schema.columns import Schema
 from qtriage.schema.conform import assemble, compact
 from qtriage.schema.identifiers import identifier_reason
 from qtriage.schema.kinds import Column, cast_column, infer_column
+from qtriage.schema.label_leaks import RECODED, LabelLeakGuard
 from qtriage.schema.names import require_names
 from qtriage.schema.parallel import map_columns
-from qtriage.schema.siblings import RECODED, SiblingGuard
 
 ON_REQUEST = "dropped on request"
 NESTED = "nested records"
 
 
-class Survey(NamedTuple):
+class Inferred(NamedTuple):
     """A schema, with the rows conformed to it and the count of unreadable cells by column."""
 
     schema: Schema
@@ -27,12 +27,7 @@ class Survey(NamedTuple):
     bad_cells: dict[str, int]
 
 
-def infer_schema(cells: pl.DataFrame, labels: pl.Series | None, **options: Any) -> Schema:
-    """The schema alone. The options are those of `survey`."""
-    return survey(cells, labels, **options).schema
-
-
-def survey(
+def infer_schema(
     cells: pl.DataFrame,
     labels: pl.Series | None,
     *,
@@ -40,7 +35,7 @@ def survey(
     keep: Collection[str] = (),
     drop: Collection[str] | Mapping[str, str] = (),
     guard: bool = True,
-) -> Survey:
+) -> Inferred:
     """Decide what each column is and conform the rows, parsing each cell once.
 
     `kinds` fixes the kinds of some columns. `keep` shields columns from the leak guard, and
@@ -54,7 +49,7 @@ def survey(
     kept = set(require_names(keep, names, "kept"))
     reasons = drop if isinstance(drop, Mapping) else dict.fromkeys(drop, ON_REQUEST)
     unwanted = dict(zip(require_names(reasons, names, "dropped"), reasons.values(), strict=True))
-    siblings = SiblingGuard(labels) if guard and labels is not None else None
+    label_leaks = LabelLeakGuard(labels) if guard and labels is not None else None
 
     def examine(cells: pl.Series) -> Column | str:
         """The column as a feature, or the reason why it is none."""
@@ -68,7 +63,7 @@ def survey(
         if guarded and (reason := identifier_reason(column, cells.dtype)):
             return reason
         column = compact(column)
-        return (siblings.reason(column) if guarded and siblings else None) or column
+        return (label_leaks.reason(column) if guarded and label_leaks else None) or column
 
     found = dict(zip(names, map_columns(examine, cells.get_columns()), strict=True))
     columns = {name: column for name, column in found.items() if isinstance(column, Column)}
@@ -76,11 +71,11 @@ def survey(
     if not columns:
         # With nothing else to learn from, a perfect predictor is the feature that the user means.
         if perfect := [name for name, reason in dropped.items() if reason == RECODED]:
-            return survey(cells, labels, kinds=kinds, keep=perfect, drop=drop)
+            return infer_schema(cells, labels, kinds=kinds, keep=perfect, drop=drop)
         listed = "".join(f" {name!r}: {reason}." for name, reason in list(dropped.items())[:10])
         raise DataError(f"No column is left to learn from.{listed}")
     schema = Schema({column.values.name: column.kind for column in columns.values()}, dropped)
-    return Survey(schema, *assemble(list(columns.values())))
+    return Inferred(schema, *assemble(list(columns.values())))
 
 
 def holds_records(dtype: pl.DataType) -> bool:

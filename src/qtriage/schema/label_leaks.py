@@ -10,7 +10,7 @@ from qtriage.readers.reports.behaviour import count_names
 from qtriage.schema.kinds import Column, is_destination_port
 from qtriage.schema.names import name_words
 
-SIBLING = "another label"
+OTHER_LABEL = "another label"
 RECODED = "another label: each class has one value of it"
 
 _LABEL = re.compile(r"(?<!flow )(?<!mpls )\b(detailed)?labels?$|^difficulty( level)?$|ground truth")
@@ -28,7 +28,7 @@ _AGREEMENT = 0.95
 _FEWEST_ROWS, _SMALLEST_SHARE = 20, 0.1
 
 
-class SiblingGuard:
+class LabelLeakGuard:
     """Finds columns that restate the labels.
 
     Strength alone never convicts: a measurement may predict the label perfectly. A column must also
@@ -52,11 +52,11 @@ class SiblingGuard:
         words = name_words(values.name)
         may_be_named = not _QUANTITY.search(words)
         if may_be_named and _LABEL.search(words):
-            return SIBLING
+            return OTHER_LABEL
         if _MEASURED.search(words) or is_destination_port(values.name):
             return None
         if self._speaks_of_classes(words if may_be_named else "", column) and self._agrees(values):
-            return SIBLING
+            return OTHER_LABEL
         return RECODED if self._follows_from_class(values) else None
 
     def _speaks_of_classes(self, words: str, column: Column) -> bool:

@@ -4,10 +4,10 @@ import polars as pl
 from msgspec import Struct
 from msgspec.structs import replace
 
-from qtriage.models.source import Source
+from qtriage.models.origin import Origin
 from qtriage.readers.table import Kind
 from qtriage.schema.columns import Schema
-from qtriage.schema.inference import ON_REQUEST, holds_records, survey
+from qtriage.schema.inference import ON_REQUEST, holds_records, infer_schema
 from qtriage.schema.labels import clean_labels, label_keys
 from qtriage.schema.names import require_names
 
@@ -17,7 +17,7 @@ _BLANK_RECORD = pl.Struct({"record": pl.Boolean})
 
 
 class Layout(Struct, frozen=True):
-    source: Source = Source()
+    source: Origin = Origin()
     kinds: dict[str, Kind] = {}
     keep: tuple[str, ...] = ()
     drop: dict[str, str] = {}
@@ -77,7 +77,7 @@ class Layout(Struct, frozen=True):
         if "sparse" in self.kinds.values():
             return Schema(self.kinds)
         present = set(cells.columns)
-        return survey(
+        return infer_schema(
             cells if self.header else cells[sorted(present)],
             labels,
             kinds=self.kinds,

@@ -115,7 +115,7 @@ def reproduce_unlearning(rows: Rows, benign: str | None, study: Study) -> Report
     """Every class but `benign` counts as ransomware."""
     counts = class_counts(rows.labels)
     benign = _benign_class(list(counts), benign)
-    y, found = (rows.labels != benign).to_numpy(), rows.survey()
+    y, found = (rows.labels != benign).to_numpy(), rows.infer_schema()
     count = _QUICK_FOLDS if study.quick else FOLDS
     if min(y.sum(), (~y).sum()) < 2 * count:
         raise DataError(f"The study needs {2 * count} benign rows and as many others, or more.")

@@ -6,9 +6,9 @@ import msgspec
 import polars as pl
 
 from qtriage.readers.table import Kind
-from qtriage.schema.inference import Survey
+from qtriage.schema.inference import Inferred
 from qtriage.schema.kinds import is_destination_port
-from qtriage.schema.siblings import predictive_power
+from qtriage.schema.label_leaks import predictive_power
 
 _TELLING_PORT, _TELLING_CATEGORY = 0.8, 0.98
 
@@ -26,7 +26,7 @@ class ColumnReport(msgspec.Struct, frozen=True):
     """Features that predict the label alone, with the share of wrong guesses that each avoids."""
 
 
-def report_columns(found: Survey, labels: pl.Series) -> ColumnReport:
+def report_columns(found: Inferred, labels: pl.Series) -> ColumnReport:
     missing, infinite, suspects = {}, {}, {}
     for column in found.features.get_columns():
         name, kind = column.name, found.schema.kinds[column.name]

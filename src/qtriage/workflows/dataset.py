@@ -10,9 +10,9 @@ import polars as pl
 from qtriage.readers import Paths, ReadOptions
 from qtriage.readers.names import literal_name
 from qtriage.schema.identifiers import EMPTY, UNIQUE
-from qtriage.schema.inference import Survey
+from qtriage.schema.inference import Inferred
 from qtriage.schema.kinds import cast_column
-from qtriage.schema.siblings import RECODED
+from qtriage.schema.label_leaks import RECODED
 from qtriage.workflows.labelled import ColumnChoice, Rows, read_rows
 from qtriage.workflows.wording import counted
 
@@ -52,7 +52,7 @@ def read(
     if rows.left_out:
         message = f"Left out {counted(rows.left_out, 'row')}. The result's notes say why."
         warnings.warn(message, stacklevel=2)
-    found = rows.survey()
+    found = rows.infer_schema()
     dropped = {
         name: why for name, why in found.schema.dropped.items() if why not in _CHANCE_REASONS
     }
@@ -71,7 +71,7 @@ def read(
     )
 
 
-def _typed(name: str, rows: Rows, found: Survey) -> pl.Series:
+def _typed(name: str, rows: Rows, found: Inferred) -> pl.Series:
     """A type that `fit` reads as the same kind, and that loses nothing another model may need."""
     feature = literal_name(name)
     kind = found.schema.kinds.get(feature)

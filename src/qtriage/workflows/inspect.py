@@ -10,7 +10,7 @@ from qtriage.encoders.traces import TraceForm
 from qtriage.evaluation.splits import duplicate_groups, value_groups
 from qtriage.models.file import MODEL_FILE
 from qtriage.models.model import Model, members
-from qtriage.models.source import Source
+from qtriage.models.origin import Origin
 from qtriage.readers import Paths, ReadOptions
 from qtriage.schema.labels import class_counts
 from qtriage.workflows.columns import ColumnReport, report_columns
@@ -35,7 +35,7 @@ class DataReport(msgspec.Struct, frozen=True):
 class ModelReport(msgspec.Struct, frozen=True):
     classes: dict[str, int]
     columns: ColumnReport
-    source: Source
+    source: Origin
     traces: dict[str, list[TraceForm]]
     """For each column of calls, the form that new traces are reduced to. Shards may differ."""
     settings: dict[str, Any]
@@ -50,7 +50,7 @@ def inspect_data(paths: Paths, reading: ReadOptions, choice: ColumnChoice) -> Da
     rows = read_rows(paths, reading, choice)
     if rows.labels.count():
         rows = rows.labelled()
-    found = rows.survey()
+    found = rows.infer_schema()
     twins, classes = duplicate_groups(found.features), value_groups(rows.labels)
     return DataReport(
         format=rows.source.format,

@@ -8,15 +8,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from qtriage.errors import DataError, SettingsError
-from qtriage.models.source import Source
+from qtriage.models.origin import Origin
 from qtriage.readers import PROBLEM, Paths, ReadOptions, Table, read_table
 from qtriage.readers.names import name_key
 from qtriage.readers.table import Kind
 from qtriage.schema.identifiers import ID, is_named_id
-from qtriage.schema.inference import ON_REQUEST, Survey, survey
+from qtriage.schema.inference import ON_REQUEST, Inferred, infer_schema
+from qtriage.schema.label_leaks import OTHER_LABEL
 from qtriage.schema.labels import class_counts, clean_labels
 from qtriage.schema.names import match_names, require_names
-from qtriage.schema.siblings import SIBLING
 from qtriage.workflows.wording import counted, listed
 
 CARRIED_BY_FORMAT = "carried to the output"
@@ -38,7 +38,7 @@ class Rows:
     cells: pl.DataFrame
     labels: pl.Series
     """Cleaned. Null where a row has no label."""
-    source: Source = field(default_factory=Source)
+    source: Origin = field(default_factory=Origin)
     kinds: dict[str, Kind] = field(default_factory=dict)
     keep: tuple[str, ...] = ()
     drop: dict[str, str] = field(default_factory=dict)
@@ -77,10 +77,10 @@ class Rows:
     def labelled(self) -> "Rows":
         return self.without(self.labels.is_null(), "with no label")
 
-    def survey(self) -> Survey:
+    def infer_schema(self) -> Inferred:
         """Infer the schema, leak guard included, and conform the cells to it."""
         labels = self.labels if self.labels.count() else None
-        return survey(self.cells, labels, kinds=self.kinds, keep=self.keep, drop=self.drop)
+        return infer_schema(self.cells, labels, kinds=self.kinds, keep=self.keep, drop=self.drop)
 
 
 def read_rows(paths: Paths, reading: ReadOptions, choice: ColumnChoice) -> Rows:
@@ -133,7 +133,7 @@ def sort_columns(table: Table, reading: ReadOptions, choice: ColumnChoice) -> Ro
     reasons = {
         **dict.fromkeys(table.carried, CARRIED_BY_FORMAT),
         **table.excluded,
-        **dict.fromkeys(table.labels, SIBLING),
+        **dict.fromkeys(table.label_columns, OTHER_LABEL),
         **({id_column: ID} if id_column else {}),
         **dict.fromkeys(unwanted, ON_REQUEST),
     }
@@ -143,7 +143,7 @@ def sort_columns(table: Table, reading: ReadOptions, choice: ColumnChoice) -> Ro
     return Rows(
         pl.DataFrame([column for column in cells if column.name != target], height=len(cells)),
         labels,
-        Source(
+        Origin(
             table.format,
             target,
             id_column,

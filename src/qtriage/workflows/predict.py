@@ -11,7 +11,7 @@ from typing import BinaryIO
 import polars as pl
 
 from qtriage.models.model import Model
-from qtriage.models.source import Source
+from qtriage.models.origin import Origin
 from qtriage.readers import PROBLEM, Paths, ReadOptions, Table
 from qtriage.readers.names import distinct_names
 from qtriage.schema.names import match_names
@@ -107,7 +107,7 @@ def verdict_frame(
     return pl.DataFrame(dict(zip(names, copies, strict=True)) | own)
 
 
-def _carried_columns(table: Table, source: Source, asked_id: str | None) -> list[str]:
+def _carried_columns(table: Table, source: Origin, asked_id: str | None) -> list[str]:
     remembered = match_names(source.carried, table.cells.columns).values()
     wanted = [find_id(table, asked_id, source.id), *table.carried, *remembered]
     return list(dict.fromkeys(filter(None, wanted)))

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from qtriage.errors import DataError
 from qtriage.evaluation.explanation import explanations
 from qtriage.models.model import Model
+from qtriage.models.origin import Origin
 from qtriage.models.scores import REVIEW, Scores
-from qtriage.models.source import Source
 from qtriage.readers import PROBLEM, Paths, ReadOptions, Table, read_batches
 from qtriage.schema.conform import conform_counting
 from qtriage.schema.names import match_names
@@ -53,7 +53,7 @@ class Verdicts:
         return cls(predictions, confidence, probabilities, notes)
 
 
-def check_sensor(source: Source, table: Table) -> None:
+def check_sensor(source: Origin, table: Table) -> None:
     trained_on = source.sensor
     if trained_on and table.sensor and table.sensor != trained_on:
         raise DataError(

@@ -11,7 +11,7 @@ from qtriage.learners.sharded import ShardedLearner
 from qtriage.learners.training import train_model, with_carried
 from qtriage.models.model import Model
 from qtriage.schema.conform import conform_counting
-from qtriage.schema.inference import Survey
+from qtriage.schema.inference import Inferred
 from qtriage.schema.labels import class_counts
 from qtriage.store.folder import Folder, save_alone
 from qtriage.store.layout import Layout
@@ -70,19 +70,19 @@ def train(
 
 def train_rows(
     rows: Rows, learner: Learner, progress: Progress | None = None
-) -> tuple[Model, Survey]:
+) -> tuple[Model, Inferred]:
     """Train on labelled rows in memory. The schema and the leak guard see these rows alone."""
     return _train(rows, learner, progress)[:2]
 
 
 def _train(
     rows: Rows, learner: Learner, progress: Progress | None
-) -> tuple[Model, Survey, Store | None]:
+) -> tuple[Model, Inferred, Store | None]:
     if isinstance(learner, ShardedLearner):
         layout = layout_of(rows, learner.sharding.shard_by)
         store, model = Store.train(learner, batch_of(rows), layout, progress)
-        return model, Survey(model.schema, *conform_counting(rows.cells, model.schema)), store
-    found = rows.survey()
+        return model, Inferred(model.schema, *conform_counting(rows.cells, model.schema)), store
+    found = rows.infer_schema()
     model = train_model(
         learner,
         found.features,

@@ -94,7 +94,7 @@ def validate(
 ) -> Validation:
     """Train and test on each fold of labelled rows."""
     rows, keys = _split_keys(rows, split)
-    found = rows.survey()
+    found = rows.infer_schema()
     twins = duplicate_groups(found.features)
     groups = value_groups(keys) if keys is not None and split.kind == "group" else twins
     folds = _folds(rows.labels, split, keys, groups)

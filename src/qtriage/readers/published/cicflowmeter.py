@@ -67,7 +67,7 @@ def describe(table: Table) -> Table | None:
         cells=cells,
         format="cicflowmeter",
         target=label,
-        labels=(label,) if label else (),
+        label_columns=(label,) if label else (),
         carried=CARRIED,
         excluded={"Fwd Header Length.1": "repeats Fwd Header Length"},
         kinds={"Destination Port": "category", "Protocol": "category"},

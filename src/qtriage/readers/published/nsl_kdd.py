@@ -59,7 +59,7 @@ def describe(table: Table) -> Table | None:
         cells=cells,
         format="nsl-kdd",
         target=labels[0] if labels else None,
-        labels=labels,
+        label_columns=labels,
         excluded={"difficulty": "counts the learners that labelled the row correctly"},
         notes=notes,
     )

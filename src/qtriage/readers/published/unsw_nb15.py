@@ -41,7 +41,7 @@ def describe(table: Table) -> Table | None:
         cells=cells,
         format="unsw-nb15",
         target=category or label,
-        labels=tuple(name for name in (category, label) if name),
+        label_columns=tuple(name for name in (category, label) if name),
         id="id",
         carried=("srcip", "sport", "dstip", "stime", "ltime"),
         kinds={"dsport": "category"},

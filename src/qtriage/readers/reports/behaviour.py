@@ -151,7 +151,7 @@ def describe(table: Table, verdicts: bool) -> Table | None:
         table,
         format="report",
         target="label",
-        labels=("label",),
+        label_columns=("label",),
         id="file",
         carried=("sha256",),
         excluded={"sandbox": "names the tool, not the sample's behaviour", **withheld},

@@ -85,5 +85,5 @@ def _labelled(table: Table, labels: pl.Series, options: ReadOptions) -> Table:
     if name in table.cells.columns:
         notes += (f"The labels file replaces the data's own {name!r}.",)
     cells = table.cells.with_columns(labels.alias(name))
-    siblings = tuple(dict.fromkeys((name, *table.labels)))
-    return replace(table, cells=cells, target=name, labels=siblings, notes=notes)
+    label_columns = tuple(dict.fromkeys((name, *table.label_columns)))
+    return replace(table, cells=cells, target=name, label_columns=label_columns, notes=notes)

@@ -57,7 +57,7 @@ def reproduce_fusion(split: Split, budget: Budget, study: Study) -> Report:
     if study.quick:
         split = Split(_few(split.train, study.seed), _few(split.test, study.seed), None)
         budget = replace(budget, trials=min(budget.trials or _QUICK_TRIALS, _QUICK_TRIALS))
-    found, y = split.train.survey(), split.train.labels
+    found, y = split.train.infer_schema(), split.train.labels
     X, X_test = found.features, conform(split.test.cells, found.schema)
     y_test, notes = align_labels(split.test.labels, list(class_counts(y)))
     seeds = [seed + study.seed for seed in SEEDS]

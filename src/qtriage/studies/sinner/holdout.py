@@ -38,7 +38,7 @@ class Holdout:
 
 def hold_out(rows: Rows, paper: PaperSet | None, subset: int | None, seed: int) -> Holdout:
     rows, differences = _paper_classes(rows, paper) if paper else (rows, [])
-    found = rows.survey()
+    found = rows.infer_schema()
     features, labels, kinds, notes = found.features, rows.labels, found.schema.kinds, [*rows.notes]
     if columns := [name for name in kinds if kinds[name] == "calls"]:
         column = "api" if "api" in columns else columns[0]

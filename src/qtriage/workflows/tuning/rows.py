@@ -18,7 +18,7 @@ def tune_rows(
     folder: Path,
     progress: Progress | None = None,
 ) -> Tuning:
-    found = rows.survey()
+    found = rows.infer_schema()
     unsharded = Recipe(recipe.preset, recipe.seed, recipe.settings, model=recipe.model)
     return search(
         lambda changes: replace(recipe, settings={**recipe.settings, **changes}).learner(),
