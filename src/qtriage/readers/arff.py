@@ -8,6 +8,7 @@ from qtriage.errors import DataError
 from qtriage.readers import limits
 from qtriage.readers.names import header_names
 from qtriage.readers.options import ReadOptions
+from qtriage.readers.protocol import Format
 from qtriage.readers.rows import RowParser
 from qtriage.readers.source import Source
 from qtriage.readers.table import Kind, Table
@@ -18,8 +19,8 @@ _ATTRIBUTE = re.compile(
 )
 
 
-def recognises(head: bytes) -> bool:
-    return re.match(rb"(?:\s|%.*\n)*+@relation\b", head, re.IGNORECASE) is not None
+def recognises(source: Source, options: ReadOptions) -> bool:
+    return re.match(rb"(?:\s|%.*\n)*+@relation\b", source.head(), re.IGNORECASE) is not None
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Table]:
@@ -46,3 +47,6 @@ def read(source: Source, options: ReadOptions) -> Iterator[Table]:
     )
     for frame in parser.frames(chain([body], blocks)):
         yield Table(frame, "arff", columns[-1], (columns[-1],), kinds=kinds)
+
+
+FORMAT = Format("arff", recognises, read)

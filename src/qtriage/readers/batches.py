@@ -13,9 +13,10 @@ import polars as pl
 from qtriage.errors import DataError, SettingsError
 from qtriage.readers import samples
 from qtriage.readers.calls import split_calls
-from qtriage.readers.formats import FORMATS, TABLE_READERS, is_sample, recognise
-from qtriage.readers.names import name_key
+from qtriage.readers.formats import format_named, recognise
+from qtriage.readers.names import name_key, some_names
 from qtriage.readers.options import ReadOptions
+from qtriage.readers.protocol import Format
 from qtriage.readers.roles import with_roles
 from qtriage.readers.side import with_side_files
 from qtriage.readers.source import Source
@@ -36,8 +37,8 @@ def read_batches(paths: Paths, options: ReadOptions | None = None) -> Iterator[T
     files = [Path(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not files:
         raise SettingsError("no data was given")
-    if options.format not in (None, *FORMATS):
-        raise SettingsError(f"unknown format {options.format!r}; choose from {', '.join(FORMATS)}")
+    if options.format is not None:
+        format_named(options.format)
     return with_side_files(_agreeing(_tables(files, options)), options)
 
 
@@ -87,13 +88,13 @@ def _tables(files: list[Path], options: ReadOptions) -> Iterator[Table]:
         first = next(sources)
         if first.live or (len(files) == 1 and not first.in_folder):
             format = recognise(first, options)
-            sample_format = format if is_sample(first, format) else None
+            sample_format = format if format.is_sample(first) else None
         else:
             with closing(walk([f for f in files if f.is_file() or f.is_dir()], sides, [])) as again:
                 sample_format = _sample_format(islice(again, FILES_TO_PROBE), options)
         if sample_format:
             tables = samples.read(chain([first], sources), sample_format, options)
-            tables = with_roles(tables, options.verdicts)
+            tables = with_roles(tables, options)
         else:
             tables = _tables_of_files(chain([first], sources), options)
         for table in tables:
@@ -102,13 +103,13 @@ def _tables(files: list[Path], options: ReadOptions) -> Iterator[Table]:
         yield table.closing(f"Not data, and so not read: {', '.join(skipped)}.")
 
 
-def _sample_format(sources: Iterable[Source], options: ReadOptions) -> str | None:
+def _sample_format(sources: Iterable[Source], options: ReadOptions) -> Format | None:
     """The format of most of the first files, if each of those is one sample."""
-    votes: Counter[str | None] = Counter()
+    votes: Counter[Format | None] = Counter()
     for source in sources:
         with suppress(DataError):
             format = recognise(source, options)
-            votes[format if is_sample(source, format) else None] += 1
+            votes[format if format.is_sample(source) else None] += 1
     # In a tie, samples win: a folder of them often holds a table too.
     return max(votes, key=lambda format: (votes[format], format is not None), default=None)
 
@@ -117,13 +118,11 @@ def _tables_of_files(sources: Iterable[Source], options: ReadOptions) -> Iterato
     first: tuple[str, set[str]] | None = None
     for source in sources:
         format = recognise(source, options)
-        if format not in TABLE_READERS:
-            raise DataError(f"{source.name}: is one sample, and cannot be read beside tables")
         columns: set[str] = set()
-        tables = with_roles(TABLE_READERS[format](source, options), options.verdicts)
+        tables = with_roles(format.tables(source, options), options)
         for table in _without_needless_batches(tables):
             columns.update(table.cells.columns)
-            yield table if options.keep_bad_rows else _sound(table, source, format)
+            yield table if options.keep_bad_rows else _sound(table, source, format.name)
         first = first or (source.name, columns)
         if differing := _differing(first[1], columns):
             yield table.closing(
@@ -147,7 +146,7 @@ def _without_needless_batches(tables: Iterator[Table]) -> Iterator[Table]:
 def _differing(first: set[str], other: set[str]) -> str:
     keys = set(map(name_key, first)) ^ set(map(name_key, other)) if first != other else set()
     names = sorted(name for name in first ^ other if name_key(name) in keys and name != PROBLEM)
-    return ", ".join(map(repr, names[:5])) + (f" and {len(names) - 5} more" if names[5:] else "")
+    return some_names(names)
 
 
 def _sound(table: Table, source: Source, format: str) -> Table:
@@ -176,10 +175,12 @@ def _agreeing(tables: Iterator[Table]) -> Iterator[Table]:
                 f"{sensor} and {table.sensor} logs cannot be read together: they count differently"
             )
         columns = set(table.cells.columns)
-        new = {name: spellings.setdefault(name_key(name), name) for name in sorted(columns - known)}
-        # Two columns of one file that differ only in case are two columns.
-        renamed = {
-            old: name for name, old in {new[n]: n for n in new}.items() if name not in columns
-        }
-        known.update(new.keys() - renamed.keys())
+        renamed: dict[str, str] = {}
+        for name in sorted(columns - known):
+            spelling = spellings.setdefault(name_key(name), name)
+            # Two columns of one file that differ only in case are two columns.
+            if spelling in columns or spelling in renamed.values():
+                known.add(name)
+            else:
+                renamed[name] = spelling
         yield table.renamed(renamed) if renamed else table

@@ -15,13 +15,21 @@ _STEP = re.compile(r"(|(?:t|api|call|step)[ _]?)(\d{1,9})", re.IGNORECASE)
 _FEWEST_STEPS = 3
 _CALL_NAME = r"^\s*[A-Za-z_][\w.@?$]{3,}\s*$"
 _NO_CALL = r"(?i)^(nan|null|none|na|n/a|-|\?)?$"
+_SEPARATORS = [*",;|\t\r\n\v\f\xa0[]'\""]
+"""Besides spaces. Brackets and quotes are what pandas leaves when it saves lists as CSV."""
 
 
 def split_calls(text: pl.Series) -> pl.Series:
-    """Split on commas or white space."""
-    if text.str.contains(r"[\s--[ ]]|[;|\[\]'\x22]|[ ,]{2}|^[ ,]|[ ,]$|^$").any():
-        return text.str.extract_all(r"[^\s,;|\[\]'\x22]+")
-    return text.str.replace_all(",", " ", literal=True).str.split(" ")
+    """Each cell as a list of its calls.
+
+    >>> split_calls(pl.Series(["a,b c", "['a', 'b']", "a|b;c", ""])).to_list()
+    [['a', 'b', 'c'], ['a', 'b'], ['a', 'b', 'c'], []]
+    """
+    if text.str.contains_any(_SEPARATORS).any():
+        text = text.str.replace_many(_SEPARATORS, [" "])
+    calls = text.str.split(" ")
+    has_blanks = text.str.contains("^ | $|  |^$").any()
+    return calls.list.filter(pl.element() != "") if has_blanks else calls
 
 
 def step_columns(columns: Sequence[str]) -> list[str]:

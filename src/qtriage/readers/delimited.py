@@ -11,11 +11,19 @@ from qtriage.readers.decimals import Decimals
 from qtriage.readers.header import Opening, find_opening, sample_lines
 from qtriage.readers.names import find_column, header_names, is_call_column, is_label_column
 from qtriage.readers.options import ReadOptions
+from qtriage.readers.protocol import Format
 from qtriage.readers.rows import RowParser
 from qtriage.readers.source import Source
 from qtriage.readers.table import Table
 
 BYTES_A_COLUMN = 4096
+
+
+def recognises(source: Source, options: ReadOptions) -> bool:
+    """Any text that no other format has taken."""
+    if not source.head().strip():
+        raise DataError(f"{source.name}: the file is empty")
+    return True
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Table]:
@@ -106,3 +114,6 @@ def _without_repeated_headers(frame: pl.DataFrame, header: list[str]) -> pl.Data
         return frame
     same = [pl.nth(at).str.strip_chars().eq_missing(name) for at, name in names.items()]
     return frame.remove(pl.all_horizontal(same))
+
+
+FORMAT = Format("csv", recognises, read, describe=lambda table, options: published.describe(table))

@@ -3,16 +3,21 @@
 from pathlib import PureWindowsPath
 from typing import Any
 
+import polars as pl
+
 from qtriage.errors import DataError
 from qtriage.readers.calls import CALLS
+from qtriage.readers.options import ReadOptions
+from qtriage.readers.protocol import Format, Samples
 from qtriage.readers.source import Source, failing_as
 
 
-def recognises(start: bytes) -> bool:
+def is_executable(source: Source) -> bool:
+    start = source.start()
     return start.startswith(b"MZ") and b"\0" in start[:64]
 
 
-def record(source: Source) -> dict[str, Any]:
+def record(source: Source, options: ReadOptions) -> dict[str, Any]:
     import hashlib
 
     import pefile
@@ -38,3 +43,10 @@ def _name(library: bytes, symbol: Any) -> str:
         return str(symbol.name.decode(errors="replace"))
     stem = PureWindowsPath(library.decode(errors="replace")).stem
     return f"{stem.lower().replace('.', '_')}#{symbol.ordinal}"
+
+
+FORMAT = Format(
+    "pe",
+    lambda source, options: is_executable(source),
+    samples=Samples(record, lambda options: {"sha256": pl.String(), CALLS: pl.List(pl.String)}),
+)

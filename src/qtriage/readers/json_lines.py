@@ -14,6 +14,7 @@ from qtriage.readers import limits
 from qtriage.readers.header import SAMPLE_LINES
 from qtriage.readers.names import header_names
 from qtriage.readers.options import ReadOptions
+from qtriage.readers.protocol import Format
 from qtriage.readers.rows import count_byte, with_problems
 from qtriage.readers.source import Source
 from qtriage.readers.table import PROBLEM, Table
@@ -23,8 +24,14 @@ _ARRAY = re.compile(rb"\s*\[\s*[{\]]")
 _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
-def first_keys(head: bytes) -> list[set[str]]:
+def first_keys(source: Source) -> list[set[str]]:
     """The keys of each of the first lines that is a whole JSON object, or of an array's start."""
+    if source.first_keys is None:
+        source.first_keys = _first_keys(source.head())
+    return source.first_keys
+
+
+def _first_keys(head: bytes) -> list[set[str]]:
     if _ARRAY.match(head):
         return [{key.decode() for key in re.findall(rb'"([\w.]+)"\s*:', head[:65536])}]
     keys = []
@@ -176,3 +183,6 @@ def _text(value: Any) -> str | None:
     # JSON can spell half a surrogate pair, which UTF-8 cannot hold.
     text = value if isinstance(value, str) else json.dumps(value)
     return text.encode(errors="backslashreplace").decode()
+
+
+FORMAT = Format("jsonl", lambda source, options: bool(first_keys(source)), read)

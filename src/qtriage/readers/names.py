@@ -1,11 +1,29 @@
 """Column names: how two spellings match, and what some names tell."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from functools import lru_cache
+
+from qtriage.errors import DataError
 
 _CALLS = re.compile(r"(api|call|syscall|import|trace|sequence)s?(call|sequence|list|id)?s?")
 _LABEL = re.compile(r"labels?|class|family|category|target|type|y")
+_STATED_LABEL = re.compile(
+    r"(?<!flow )(?<!mpls )\b(detailed)?labels?$|^difficulty( level)?$|ground truth"
+)
+_MAYBE_LABEL = re.compile(
+    r"\b(label|(sub ?)?(class|category|cat|family)|target|verdict|outcome|attack|threat|malware"
+    r"|malicious|benign|anomaly|ransomware|intrusion|tactic|technique)\b|^(y|(sub ?|sample )?type)$"
+)
+_QUANTITY = re.compile(
+    r"^(num|n|number)\b|domain labels$|\b(count|len|length|size|longest|shortest|max|min|mean|avg"
+    r"|average|rate|ratio|entropy|score)\b"
+)
+"""In `longest_label` and `num_malicious_urls`, the label's word is what was measured."""
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_NAMES_SHOWN = 5
 
 
 def name_key(name: str) -> str:
@@ -49,12 +67,62 @@ def header_names(names: Iterable[str]) -> list[str]:
     return list(map(literal_name, distinct_names(named)))
 
 
+@lru_cache(maxsize=64)
+def name_words(name: str) -> str:
+    """The words of a name, in lower case.
+
+    >>> name_words("id.orig_h"), name_words("SrcIP")
+    ('id orig h', 'src ip')
+    """
+    return " ".join(_WORD.findall(name)).lower()
+
+
+def match_names(wanted: Iterable[str], present: Sequence[str]) -> dict[str, str]:
+    """Map each wanted name to its column, leaving out those that have none."""
+    exact, wanted = set(present), list(wanted)
+    if exact.issuperset(wanted):
+        return {name: name for name in wanted}
+    spellings = defaultdict(list)
+    taken = set(wanted)
+    for column in present:
+        if column not in taken:
+            spellings[name_key(column)].append(column)
+    found = {}
+    for name in wanted:
+        columns = [name] if name in exact else spellings[name_key(name)]
+        if len(columns) > 1:
+            raise DataError(f"The column {name!r} could be {columns[0]!r} or {columns[1]!r}.")
+        if columns:
+            found[name] = columns[0]
+    return found
+
+
+def require_names(wanted: Iterable[str], present: Sequence[str], role: str) -> list[str]:
+    """The column for each wanted name. A missing one is an error that names the nearest."""
+    wanted = [wanted] if isinstance(wanted, str) else list(wanted)
+    found = match_names(wanted, present)
+    missing = [name for name in wanted if name not in found]
+    if not missing:
+        return [found[name] for name in wanted]
+    used = set(found.values())
+    spare = {name_key(column): column for column in present if column not in used}
+    candidates = spare or {name_key(column): column for column in present}
+    message = f"The {role} column {missing[0]!r} is missing."
+    if nearest := get_close_matches(name_key(missing[0]), candidates, n=1, cutoff=0):
+        message += f" The nearest name is {candidates[nearest[0]]!r}."
+    if others := missing[1:]:
+        message += f" Also missing: {some_names(others)}."
+    raise DataError(message)
+
+
 def find_column(columns: Iterable[str], name: str | None) -> str | None:
-    columns = list(columns)
-    if name is None or name in columns:
-        return name
-    key = name_key(name)
-    return next((column for column in columns if name_key(column) == key), None)
+    return None if name is None else match_names([name], list(columns)).get(name)
+
+
+def some_names(names: Sequence[str]) -> str:
+    """The first few, for a message."""
+    shown = ", ".join(map(repr, names[:_NAMES_SHOWN]))
+    return f"{shown} and {len(names) - _NAMES_SHOWN:,} more" if names[_NAMES_SHOWN:] else shown
 
 
 def is_call_column(name: str) -> bool:
@@ -62,4 +130,19 @@ def is_call_column(name: str) -> bool:
 
 
 def is_label_column(name: str) -> bool:
+    """Whether the whole name is one that a table's label usually has."""
     return _LABEL.fullmatch(name_key(name)) is not None
+
+
+def states_label(name: str) -> bool:
+    """Whether the name says that the column is some label, as `type_label` does."""
+    return not is_quantity(name) and _STATED_LABEL.search(name_words(name)) is not None
+
+
+def hints_at_label(name: str) -> bool:
+    """Whether the name has a word that labels have, as `attack_cat` does."""
+    return not is_quantity(name) and _MAYBE_LABEL.search(name_words(name)) is not None
+
+
+def is_quantity(name: str) -> bool:
+    return _QUANTITY.search(name_words(name)) is not None

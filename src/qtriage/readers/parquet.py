@@ -7,11 +7,16 @@ import polars as pl
 from qtriage.readers import limits
 from qtriage.readers.names import header_names
 from qtriage.readers.options import ReadOptions
+from qtriage.readers.protocol import Format
 from qtriage.readers.source import Source, failing_as
 from qtriage.readers.table import Table
 
 MAGIC = b"PAR1"
 BATCH_CELLS = 5_000_000
+
+
+def recognises(source: Source, options: ReadOptions) -> bool:
+    return source.start().startswith(MAGIC + b"\x15")
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Table]:
@@ -32,3 +37,6 @@ def _seekable(source: Source) -> str | bytes:
             if file.read(len(MAGIC)) == MAGIC:
                 return str(source.path.resolve())
     return source.whole()
+
+
+FORMAT = Format("parquet", recognises, read)

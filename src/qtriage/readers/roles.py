@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import polars as pl
 
-from qtriage.readers import calls, published, suricata, zeek
-from qtriage.readers.reports import behaviour
+from qtriage.readers import calls, formats
+from qtriage.readers.options import ReadOptions
 from qtriage.readers.table import Table
 
 
-def with_roles(tables: Iterable[Table], verdicts: bool) -> Iterator[Table]:
+def with_roles(tables: Iterable[Table], options: ReadOptions) -> Iterator[Table]:
     """Describe one file's batches. Layouts go by column names, so they survive a conversion."""
     steps_are_calls: bool | None = None
     for table in tables:
@@ -19,13 +19,8 @@ def with_roles(tables: Iterable[Table], verdicts: bool) -> Iterator[Table]:
             steps_are_calls = calls.holds_calls(table.cells[steps[0]])
         if steps and steps_are_calls:
             table = calls.gather(table, steps)
-        yield _pruned(
-            zeek.describe(table)
-            or suricata.describe(table, verdicts)
-            or behaviour.describe(table, verdicts)
-            or published.describe(table)
-            or table
-        )
+        described = (format.describe(table, options) for format in formats.REGISTRY)
+        yield _pruned(next(filter(None, described), table))
 
 
 def _pruned(table: Table) -> Table:

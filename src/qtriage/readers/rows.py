@@ -60,7 +60,7 @@ class RowParser:
         block, self._open_quote = self._open_quote + block, b""
         self.commas_in_cells |= (b'"' if self.separator == "," else b",") in block
         frame = self._parse_regular(block)
-        return self._parse_line_by_line(block, False, overdue) if frame is None else frame
+        return self._parse_line_by_line(block, overdue=overdue) if frame is None else frame
 
     def _parse_regular(self, block: bytes) -> pl.DataFrame | None:
         """Polars' reading, if the block has one whole row a line."""
@@ -100,7 +100,9 @@ class RowParser:
         blank = block.split(b"\n")[:lines].count(b"") if empty else 0
         return count_byte(block, self.separator) == (lines - blank) * (len(self.columns) - 1)
 
-    def _parse_line_by_line(self, block: bytes, final: bool, overdue: bool = False) -> pl.DataFrame:
+    def _parse_line_by_line(
+        self, block: bytes, *, final: bool = False, overdue: bool = False
+    ) -> pl.DataFrame:
         lines = io.StringIO(block.decode(), newline="\n").readlines()
         width, rows, problems, at = len(self.columns), [], [], 0
         reader, reader_start = self._reader(lines, 0), 0
@@ -144,7 +146,8 @@ class RowParser:
         width = len(self.columns)
         too_short = len(row) < width and not self.ragged and "".join(row).strip()
         if too_short or "".join(row[width:]).strip():
-            return f"has {len(row)} cell{'s' * (len(row) != 1)} where the header has {width}"
+            cells = "1 cell" if len(row) == 1 else f"{len(row)} cells"
+            return f"has {cells} where the header has {width}"
         return None
 
 

@@ -67,6 +67,8 @@ class Source:
     """Its stored size, for a member of an archive."""
     ends_mid_line: bool = False
     """Set once the last block has been reached, if no line feed ends it."""
+    first_keys: list[set[str]] | None = None
+    """Kept by `json_lines.first_keys`, since several formats ask for them."""
     _stack: ExitStack = field(default_factory=ExitStack)
     _start: bytes = b""
     _chunks: Iterator[bytes] | None = None
@@ -97,11 +99,8 @@ class Source:
         head = b""
         for block in blocks:
             head += block
-            if (
-                head
-                and not head.isspace()
-                and (lines == 1 or head.strip().count(b"\n") >= lines - 1)
-            ):
+            has_text = bool(head) and not head.isspace()
+            if has_text and (lines == 1 or head.strip().count(b"\n") >= lines - 1):
                 break
             limits.check_size(self.name, "the first line", len(head), limits.DOCUMENT_BYTES)
         self._blocks = chain([head], blocks)
@@ -133,16 +132,16 @@ class Source:
             stream = xopen(io.BufferedReader(stored), "rb", threads=0)
             self._stack.enter_context(stream)
             total = 0
-            for chunk in (
-                iter(lambda: _arrived(stream, file), b"") if self.live else self._ahead(stream)
-            ):
+            chunks = iter(lambda: _arrived(stream, file), b"") if self.live else self._ahead(stream)
+            for chunk in chunks:
                 total += len(chunk)
                 limits.check_ratio(self.name, total, self.packed_bytes or stored.count)
                 yield chunk
 
     def _ahead(self, stream: IO[bytes]) -> Iterator[bytes]:
         """Read and decompress the next chunk while this one is parsed."""
-        yield (chunk := _next_lines(stream, HEAD_BYTES))
+        chunk = _next_lines(stream, HEAD_BYTES)
+        yield chunk
         if len(chunk) >= HEAD_BYTES:
             reader = self._stack.enter_context(ThreadPoolExecutor(1))
             coming = reader.submit(_next_lines, stream, BLOCK_BYTES)

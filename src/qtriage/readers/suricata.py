@@ -7,6 +7,7 @@ import polars as pl
 
 from qtriage.readers import json_lines
 from qtriage.readers.options import ReadOptions
+from qtriage.readers.protocol import Format
 from qtriage.readers.source import Source
 from qtriage.readers.table import PROBLEM, Kind, Table
 
@@ -24,8 +25,11 @@ KINDS: dict[str, Kind] = {
 CARRIED = ("flow.start", "flow.end", "src_ip", "src_port", "dest_ip")
 
 
-def recognises(keys: set[str]) -> bool:
-    return "event_type" in keys and bool(keys & {"flow_id", "stats", "flow"})
+def recognises(source: Source, options: ReadOptions) -> bool:
+    return any(
+        "event_type" in keys and keys & {"flow_id", "stats", "flow"}
+        for keys in json_lines.first_keys(source)
+    )
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Table]:
@@ -58,7 +62,7 @@ def _time(name: str) -> pl.Expr:
     )
 
 
-def describe(table: Table, verdicts: bool) -> Table | None:
+def describe(table: Table, options: ReadOptions) -> Table | None:
     """The roles of a flow's columns, in whatever format they were saved."""
     if "flow.pkts_toserver" not in table.cells.columns:
         return None
@@ -69,7 +73,10 @@ def describe(table: Table, verdicts: bool) -> Table | None:
         label_columns=("label",),
         id="flow_id",
         carried=CARRIED,
-        excluded={} if verdicts else {"flow.alerted": "is Suricata's own verdict"},
+        excluded={} if options.verdicts else {"flow.alerted": "is Suricata's own verdict"},
         kinds=KINDS,
         sensor="suricata",
     )
+
+
+FORMAT = Format("suricata", recognises, read, describe=describe)

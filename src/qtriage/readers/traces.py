@@ -10,6 +10,7 @@ from qtriage.readers.calls import CALLS, split_calls, step_columns
 from qtriage.readers.header import find_opening, sample_lines
 from qtriage.readers.names import is_call_column, is_label_column
 from qtriage.readers.options import ReadOptions
+from qtriage.readers.protocol import Format, Samples
 from qtriage.readers.published import columns_without_header
 from qtriage.readers.source import Source
 from qtriage.readers.table import Table
@@ -61,13 +62,14 @@ def is_one_sample(source: Source) -> bool:
     lines = [line for line in sample_lines(source.head(1 if source.live else 2)) if line.strip()]
     if len(lines) == 1 and not source.live:
         return True
-    return source.in_folder or not any(re.search(r"\w[ \t,]+\w", line) for line in lines)
+    return (
+        source.in_folder or (split_calls(pl.Series(lines, dtype=pl.String)).list.len() <= 1).all()
+    )
 
 
-def record(source: Source) -> dict[str, Any]:
-    return {
-        CALLS: split_calls(pl.Series([source.document().decode().strip().replace("\n", " ")]))[0]
-    }
+def record(source: Source, options: ReadOptions) -> dict[str, Any]:
+    trace = source.document().decode().strip().replace("\n", " ")
+    return {CALLS: split_calls(pl.Series([trace]))[0]}
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Table]:
@@ -81,3 +83,16 @@ def read(source: Source, options: ReadOptions) -> Iterator[Table]:
             blank = b"\n" * (block.count(b"\n", len(body)) - 1)
         else:
             blank += b"\n" * block.count(b"\n")
+
+
+FORMAT = Format(
+    "traces",
+    recognises,
+    read,
+    Samples(
+        record,
+        lambda options: {CALLS: pl.List(pl.String)},
+        is_one=is_one_sample,
+        claims=lambda source: not source.start().strip(),
+    ),
+)

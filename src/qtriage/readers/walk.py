@@ -40,7 +40,7 @@ def _file(path: Path) -> Source:
         return Source("standard input", lambda: sys.stdin.buffer, "-", live=True)
     regular = path.is_file()
     name = _printable(path)
-    return Source(name, lambda: path.open("rb"), name, path if regular else None, not regular)
+    return Source(name, lambda: path.open("rb"), name, path if regular else None, live=not regular)
 
 
 def _printable(path: Path) -> str:
@@ -78,7 +78,8 @@ def _files_under(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
         children = sorted(folder.iterdir())
     for path in children:
         if path.is_dir():
-            yield from () if _HIDDEN.fullmatch(path.name) else _files_under(path, above | {real})
+            if not _HIDDEN.fullmatch(path.name):
+                yield from _files_under(path, above | {real})
         elif path.is_file() or not path.exists():
             yield path
 

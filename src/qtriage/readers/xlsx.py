@@ -8,10 +8,17 @@ from dataclasses import replace
 
 from qtriage.readers import delimited
 from qtriage.readers.options import ReadOptions
+from qtriage.readers.protocol import Format
 from qtriage.readers.source import Source, failing_as
 from qtriage.readers.table import Table
+from qtriage.readers.walk import ZIP_MAGIC
 
+_OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
 _WHOLE_NUMBER_TAIL = re.compile(r'("[^"]*")|\.0(?=[,\r])')
+
+
+def recognises(source: Source, options: ReadOptions) -> bool:
+    return source.start().startswith((ZIP_MAGIC, _OLD_EXCEL_MAGIC))
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Table]:
@@ -36,3 +43,6 @@ def read(source: Source, options: ReadOptions) -> Iterator[Table]:
         Source(source.name, lambda: io.BytesIO(content), source.id), options
     ):
         yield replace(table, format="xlsx", notes=(*left_out, *table.notes))
+
+
+FORMAT = Format("xlsx", recognises, read)

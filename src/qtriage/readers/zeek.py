@@ -10,6 +10,7 @@ from qtriage.errors import DataError
 from qtriage.readers import json_lines
 from qtriage.readers.names import find_column, header_names
 from qtriage.readers.options import ReadOptions
+from qtriage.readers.protocol import Format
 from qtriage.readers.rows import RowParser
 from qtriage.readers.source import Source
 from qtriage.readers.table import PROBLEM, Kind, Table
@@ -40,17 +41,20 @@ _BARE_ROW = re.compile(rb"\d+\.\d+\t\w+\t[\da-f.:]+\t\d+\t[\da-f.:]+\t\d+\t[a-z_
 _ESCAPE = re.compile(rb"\\x([0-9a-fA-F]{2})|\\(\\)")
 
 
-def recognises_tsv(head: bytes) -> bool:
+def recognises(source: Source, options: ReadOptions) -> bool:
+    head = source.head()
     header = re.search(rb"^#(separator |fields\s+ts\s)", head[:4096], re.MULTILINE)
-    return bool(header or _BARE_ROW.match(head))
+    return bool(
+        header or _BARE_ROW.match(head) or any(map(_is_conn, json_lines.first_keys(source)))
+    )
 
 
-def recognises_json(keys: set[str]) -> bool:
+def _is_conn(keys: set[str]) -> bool:
     return {"id.orig_h", "conn_state"} <= keys
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[Table]:
-    is_json = source.head().startswith(b"{") or bool(json_lines.first_keys(source.head()))
+    is_json = source.head().startswith(b"{") or bool(json_lines.first_keys(source))
     frames = (
         map(_as_in_tsv, json_lines.frames(source)) if is_json else _Log(source.name).frames(source)
     )
@@ -64,10 +68,10 @@ def read(source: Source, options: ReadOptions) -> Iterator[Table]:
         yield table.closing(f"{source.name}: has no {', '.join(missing)}; read as unset.")
 
 
-def describe(table: Table) -> Table | None:
+def describe(table: Table, options: ReadOptions) -> Table | None:
     """The roles of conn.log's columns, in whatever format they were saved."""
     cells = table.cells
-    if not recognises_json(set(cells.columns)):
+    if not _is_conn(set(cells.columns)):
         return None
     cells = cells.rename({"detailedlabel": "detailed-label"}, strict=False)
     label, detail = (
@@ -130,7 +134,7 @@ class _Log:
             self.fields = header_names(
                 value.strip().replace("   ", self.separator).split(self.separator)
             )
-            if not recognises_json(set(self.fields)):
+            if not _is_conn(set(self.fields)):
                 raise DataError(f"{self.name}, line {self.line}: is a Zeek log, but not conn.log")
 
     def _rows(self, block: bytes) -> Iterator[pl.DataFrame]:
@@ -186,3 +190,6 @@ def _seconds(time: pl.Expr) -> pl.Expr:
     # Milliseconds have had 12 or 13 digits since 1973, and seconds will not for millennia.
     from_milliseconds = time.str.replace(r"^(\d{9,10})(\d{3})(?:\.(\d+))?$", "$1.$2$3")
     return iso.str.replace(r"(\d{6})$", ".$1").fill_null(from_milliseconds)
+
+
+FORMAT = Format("zeek", recognises, read, describe=describe)

@@ -5,6 +5,8 @@ import math
 import numpy as np
 import polars as pl
 
+from qtriage.readers.calls import split_calls
+
 MISSING = [
     *("", "-", "?"),
     # What pandas reads as missing, so that a file means the same through either route.
@@ -12,8 +14,6 @@ MISSING = [
     *("NaN", "nan", "-NaN", "-nan", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"),
 ]
 CALLS = pl.List(pl.String)
-CALL_SEPARATORS = [",", ";", "\t", "\r", "\n", "[", "]", "'", '"']
-"""Besides spaces. Brackets and quotes are what pandas leaves when it saves lists as CSV."""
 
 _TRUTH = {"true": 1.0, "false": 0.0}
 _TYPESET = {"\u2212": "-", "\u221e": "inf"}
@@ -99,13 +99,9 @@ def spell(text: pl.Series) -> pl.Series:
 
 def to_calls(column: pl.Series) -> pl.Series:
     """Lists of call names or ids. A missing list is an empty one."""
-    if column.dtype.is_nested():
-        calls = column.cast(CALLS)
-    else:
-        text = column.cast(pl.String).replace(MISSING, None)
-        if text.str.contains_any(CALL_SEPARATORS).any():
-            text = text.str.replace_many(CALL_SEPARATORS, [" "])
-        calls = text.str.split(" ")
+    if not column.dtype.is_nested():
+        return split_calls(column.cast(pl.String).replace(MISSING, None).fill_null(""))
+    calls = column.cast(CALLS)
     if calls.has_nulls():
         calls = calls.fill_null([])
     lengths = calls.explode(empty_as_null=False).str.len_bytes().fill_null(0).to_numpy()

@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from qtriage.errors import DataError
+from qtriage.readers.calls import split_calls
 from qtriage.readers.header import is_number
 from qtriage.readers.names import distinct_names
 
@@ -137,15 +138,17 @@ def _from_objects(name: str, cells: Any) -> pl.Series:
 
 
 def _from_lists(name: str, cells: Any) -> pl.Series:
-    rows = [cell if isinstance(cell, _SEQUENCES) else _split(cell) for cell in cells]
+    texts = pl.Series([cell for cell in cells if isinstance(cell, str)], dtype=pl.String)
+    split = iter(split_calls(texts).to_list())
+    rows = [next(split) if isinstance(cell, str) else _in_order(cell) for cell in cells]
     calls = _from_objects(name, [call for row in rows for call in row]).cast(pl.String)
     return as_lists(calls, np.fromiter(map(len, rows), np.int64, len(rows)))
 
 
-def _split(cell: object) -> list[str]:
+def _in_order(cell: object) -> Any:
     if isinstance(cell, Set):
         return sorted(map(str, cell))
-    return cell.replace(",", " ").split() if isinstance(cell, str) else []
+    return cell if isinstance(cell, _SEQUENCES) else []
 
 
 def _text(cell: object) -> str | None:

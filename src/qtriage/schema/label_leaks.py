@@ -5,25 +5,14 @@ import re
 import numpy as np
 import polars as pl
 
-from qtriage.readers.names import name_key
+from qtriage.readers.names import hints_at_label, is_quantity, name_key, name_words, states_label
 from qtriage.readers.reports.behaviour import count_names
 from qtriage.schema.kinds import Column, is_destination_port
-from qtriage.schema.names import name_words
 
 OTHER_LABEL = "another label"
 RECODED = "another label: each class has one value of it"
 
-_LABEL = re.compile(r"(?<!flow )(?<!mpls )\b(detailed)?labels?$|^difficulty( level)?$|ground truth")
-_MAYBE_LABEL = re.compile(
-    r"\b(label|(sub ?)?(class|category|cat|family)|target|verdict|outcome|attack|threat|malware"
-    r"|malicious|benign|anomaly|ransomware|intrusion|tactic|technique)\b|^(y|(sub ?|sample )?type)$"
-)
 _MEASURED = re.compile(r"\b(proto|protocol|service|flags?|state|port|ttl|bytes|packets|pkts)\b")
-_QUANTITY = re.compile(
-    r"^(num|n|number)\b|domain labels$|\b(count|len|length|size|longest|shortest|max|min|mean|avg"
-    r"|average|rate|ratio|entropy|score)\b"
-)
-"""In `longest_label` and `num_malicious_urls`, the label's word is what was measured."""
 _AGREEMENT = 0.95
 _FEWEST_ROWS, _SMALLEST_SHARE = 20, 0.1
 
@@ -50,17 +39,18 @@ class LabelLeakGuard:
         if column.kind == "calls" or values.name in count_names():
             return None
         words = name_words(values.name)
-        may_be_named = not _QUANTITY.search(words)
-        if may_be_named and _LABEL.search(words):
+        if states_label(values.name):
             return OTHER_LABEL
         if _MEASURED.search(words) or is_destination_port(values.name):
             return None
-        if self._speaks_of_classes(words if may_be_named else "", column) and self._agrees(values):
+        if self._speaks_of_classes(column) and self._agrees(values):
             return OTHER_LABEL
         return RECODED if self._follows_from_class(values) else None
 
-    def _speaks_of_classes(self, words: str, column: Column) -> bool:
-        if _MAYBE_LABEL.search(words) or not self._class_names.isdisjoint(words.split()):
+    def _speaks_of_classes(self, column: Column) -> bool:
+        name = column.values.name
+        names_a_class = not self._class_names.isdisjoint(name_words(name).split())
+        if hints_at_label(name) or (names_a_class and not is_quantity(name)):
             return True
         if column.kind != "category":
             return False

@@ -5,12 +5,17 @@ from types import ModuleType
 from typing import Any, cast
 
 import msgspec
+import polars as pl
 
 from qtriage.errors import DataError
 from qtriage.readers import limits
-from qtriage.readers.json_lines import strict_json
+from qtriage.readers.calls import CALLS
+from qtriage.readers.executable import is_executable
+from qtriage.readers.json_lines import first_keys, strict_json
+from qtriage.readers.options import ReadOptions
+from qtriage.readers.protocol import Format, Samples
 from qtriage.readers.reports import anyrun, cuckoo, speakeasy
-from qtriage.readers.reports.behaviour import Behaviour
+from qtriage.readers.reports.behaviour import Behaviour, describe
 from qtriage.readers.reports.loose import Sections, section
 from qtriage.readers.source import Source
 
@@ -18,8 +23,9 @@ SANDBOXES = {"cape": cuckoo, "cuckoo": cuckoo, "anyrun": anyrun, "speakeasy": sp
 _LIST = re.compile(rb"\s*\[")
 
 
-def recognises(head: bytes, records: list[set[str]]) -> bool:
+def recognises(source: Source, options: ReadOptions) -> bool:
     """One JSON object, unless it is a table's record, or a list of Speakeasy's entry points."""
+    head, records = source.head(), first_keys(source)
     if _LIST.match(head):
         return any(keys & {"ep_type", "apis"} for keys in records)
     if not records:
@@ -29,8 +35,8 @@ def recognises(head: bytes, records: list[set[str]]) -> bool:
     return _sandbox(records[0]) is not None
 
 
-def record(source: Source, format: str | None, verdicts: bool) -> dict[str, Any]:
-    document = source.document()
+def record(source: Source, options: ReadOptions) -> dict[str, Any]:
+    document, format, verdicts = source.document(), options.format, options.verdicts
     if not document or document.isspace():
         raise DataError(f"{source.name}: the file is empty")
     try:
@@ -69,3 +75,19 @@ def _sections(document: bytes) -> Sections:
 
 def _sandbox(keys: set[str]) -> ModuleType | None:
     return next((module for module in SANDBOXES.values() if module.recognises(keys)), None)
+
+
+def _columns(options: ReadOptions) -> dict[str, pl.DataType]:
+    types = {"sha256": pl.String(), "sandbox": pl.String(), "verdict_score": pl.Float64()}
+    types[CALLS] = pl.List(pl.String)
+    names = Behaviour("", calls=[]).record(options.verdicts)
+    return {name: types.get(name, pl.Int64()) for name in names}
+
+
+FORMAT = Format(
+    "report",
+    recognises,
+    samples=Samples(record, _columns, claims=lambda source: not is_executable(source)),
+    describe=describe,
+    aliases=tuple(SANDBOXES),
+)

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from qtriage.readers.calls import CALLS
+from qtriage.readers.options import ReadOptions
 from qtriage.readers.table import Kind, Table
 
 VERDICT = "verdict_"
@@ -140,13 +141,14 @@ def count_names() -> frozenset[str]:
     return frozenset(Behaviour("", calls=[]).record(verdicts=True)) - {"sha256", "sandbox", CALLS}
 
 
-def describe(table: Table, verdicts: bool) -> Table | None:
+def describe(table: Table, options: ReadOptions) -> Table | None:
     """The roles of a record's columns, also after `qtriage extract` has saved them."""
     columns = table.cells.columns
     if not {"sandbox", "files_written_extensions"} <= set(columns):
         return None
     kinds: dict[str, Kind] = {**dict.fromkeys(count_names(), "number"), CALLS: "calls"}
-    withheld = {VERDICT + name: "is the sandbox's own verdict" for name in VERDICTS if not verdicts}
+    verdicts = () if options.verdicts else VERDICTS
+    withheld = {VERDICT + name: "is the sandbox's own verdict" for name in verdicts}
     return replace(
         table,
         format="report",

@@ -9,7 +9,7 @@ import msgspec
 import polars as pl
 
 from qtriage.errors import DataError
-from qtriage.readers.formats import TABLE_READERS, recognise
+from qtriage.readers.formats import format_named, recognise
 from qtriage.readers.header import find_opening
 from qtriage.readers.options import ReadOptions
 from qtriage.readers.source import Source
@@ -23,7 +23,7 @@ def read_frame(path: Path) -> pl.DataFrame:
     """A table with a header."""
     with closing(walk([path], (), [])) as sources:
         source = next(sources)
-        format = recognise(source, ReadOptions())
+        format = recognise(source, ReadOptions()).name
         return _frame(source, format if format in _TYPED else "csv")
 
 
@@ -37,7 +37,7 @@ def read_rows(path: Path) -> list[list[str]]:
     """Stripped cells, with the header if there is one. An empty line is an empty row."""
     with closing(walk([path], (), [])) as sources:
         source = next(sources)
-        format = recognise(source, ReadOptions())
+        format = recognise(source, ReadOptions()).name
         if format not in ("parquet", "xlsx") and (pairs := _json_object(source)):
             return pairs
         if format in _TYPED:
@@ -72,7 +72,7 @@ def _json_object(source: Source) -> list[list[str]] | None:
 
 
 def _frame(source: Source, format: str) -> pl.DataFrame:
-    tables = TABLE_READERS[format](source, ReadOptions())
+    tables = format_named(format).tables(source, ReadOptions())
     frame = pl.concat([table.cells for table in tables], how="diagonal_relaxed")
     if PROBLEM in frame.columns:
         raise DataError(frame[PROBLEM].drop_nulls()[0])
