@@ -57,7 +57,7 @@ def test_a_missing_file_is_named_before_any_row_is_given(save, tmp_path):
 
 def test_the_format_can_be_overridden(read):
     assert read("1,2\n3,4\n", format="traces").cells["api"].to_list() == [["1", "2"], ["3", "4"]]
-    with pytest.raises(SettingsError, match="choose from .*csv"):
+    with pytest.raises(SettingsError, match=r"choose from .*csv"):
         read("a,b\n", format="cvs")
 
 
