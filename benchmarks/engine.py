@@ -6,10 +6,10 @@ from msgspec.structs import replace
 from stable_baselines3 import DQN
 
 from benchmarks.measuring import median_seconds, result
-from qtriage.learners.dqn_settings import resolve
+from qtriage.models.dqn.settings import resolve
 from qtriage.qlearning.engine import Problem, train
 from qtriage.qlearning.settings import Settings
-from qtriage.qlearning.states import dense_rows
+from qtriage.qlearning.states import EncodedRows
 
 ROWS = 20_000
 SHAPES = [((25, 64, 64, 5), 64, 25), ((103, 128, 128, 2), 64, 10), ((100, 512, 512, 8), 128, 2.2)]
@@ -37,7 +37,7 @@ def random_problem(inputs: int, classes: int) -> Problem:
     rng = np.random.default_rng(0)
     states = rng.normal(size=(ROWS, inputs)).astype(np.float32)
     labels = (states @ rng.normal(size=(inputs, classes))).argmax(axis=1)
-    return Problem(dense_rows(states), labels, np.eye(classes), np.ones(ROWS))
+    return Problem(EncodedRows.of_dense(states), labels, np.eye(classes), np.ones(ROWS))
 
 
 def against_peer(shape: tuple[int, ...], batch: int, target: float, quick: bool) -> dict:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from qtriage.workflows.synthetic import synthetic_flows
+from qtriage.data.synthetic import synthetic_flows
 
 ORDINARY = "NtOpenFile NtReadFile NtClose LdrLoadDll RegOpenKeyExW GetSystemInfo".split()
 FAMILIES = {

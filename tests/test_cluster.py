@@ -8,17 +8,16 @@ from functools import partial
 
 import pytest
 
-from qtriage import workers
+from qtriage import DQNClassifier, ShardedClassifier, workers
+from qtriage.data.roles import ColumnChoice, assign_roles
+from qtriage.data.synthetic import synthetic_flows
 from qtriage.errors import SettingsError
+from qtriage.pipeline.fitting import fit
 from qtriage.readers import ReadOptions, Table
-from qtriage.workflows.labelled import ColumnChoice, sort_columns
-from qtriage.workflows.recipe import Recipe
-from qtriage.workflows.synthetic import synthetic_flows
-from qtriage.workflows.train import train
 
 distributed = pytest.importorskip("distributed")
 
-RECIPE = Recipe(settings={"steps": 12}, jobs=1, sharding={"shards": 8, "rare_rows": 0})
+SHARDED = ShardedClassifier(DQNClassifier(steps=12), 8, rare_rows=0, n_jobs=1).specification()
 
 
 @pytest.fixture(scope="module")
@@ -32,11 +31,11 @@ def scheduler():
 @pytest.fixture(scope="module")
 def rows():
     flows = synthetic_flows().gather_every(20).rename({"row": "id"})
-    return sort_columns(Table(flows, "csv"), ReadOptions(), ColumnChoice())
+    return assign_roles(Table(flows, "csv"), ReadOptions(), ColumnChoice())
 
 
 def test_the_bytes_equal_the_local_ones_though_a_worker_is_killed(scheduler, rows, tmp_path):
-    train(rows, RECIPE.learner(), tmp_path / "here")
+    fit(SHARDED, rows).save(tmp_path / "here")
     victim = scheduler.workers[0].pid
 
     def kill_halfway(done, total):
@@ -46,7 +45,7 @@ def test_the_bytes_equal_the_local_ones_though_a_worker_is_killed(scheduler, row
     with workers.cluster(scheduler.scheduler_address):
         parents = workers.run_all([os.getppid] * 4)
         assert set(parents) <= {worker.pid for worker in scheduler.workers.values()}
-        train(rows, RECIPE.learner(), tmp_path / "there", kill_halfway)
+        fit(SHARDED, rows, kill_halfway).save(tmp_path / "there")
     assert scheduler.workers[0].pid != victim
     here, there = (tmp_path / name / "model.safetensors" for name in ("here", "there"))
     assert here.read_bytes() == there.read_bytes()

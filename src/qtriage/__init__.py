@@ -10,32 +10,24 @@ from typing import TYPE_CHECKING, Any
 from qtriage.errors import QtriageError
 
 if TYPE_CHECKING:
-    from qtriage.estimators.dqn import DQNClassifier
-    from qtriage.estimators.fusion import FusionClassifier
-    from qtriage.estimators.loading import load
-    from qtriage.estimators.sharded import ShardedClassifier
-    from qtriage.workflows.dataset import read
-    from qtriage.workflows.tuning.estimator import tune
+    from qtriage.data.dataset import read
+    from qtriage.estimators.adapter import load
+    from qtriage.models.dqn.estimator import DQNClassifier
+    from qtriage.models.fusion.estimator import FusionClassifier
+    from qtriage.models.sharded.estimator import ShardedClassifier
+    from qtriage.tuning.estimator import tune
 
 __version__ = "0.1.0"
-__all__ = [
-    "DQNClassifier",
-    "FusionClassifier",
-    "QtriageError",
-    "ShardedClassifier",
-    "load",
-    "read",
-    "tune",
-]
-
 _HOMES = {
-    "DQNClassifier": "qtriage.estimators.dqn",
-    "FusionClassifier": "qtriage.estimators.fusion",
-    "ShardedClassifier": "qtriage.estimators.sharded",
-    "load": "qtriage.estimators.loading",
-    "read": "qtriage.workflows.dataset",
-    "tune": "qtriage.workflows.tuning.estimator",
+    "DQNClassifier": "qtriage.models.dqn.estimator",
+    "FusionClassifier": "qtriage.models.fusion.estimator",
+    "ShardedClassifier": "qtriage.models.sharded.estimator",
+    "load": "qtriage.estimators.adapter",
+    "read": "qtriage.data.dataset",
+    "tune": "qtriage.tuning.estimator",
 }
+__all__ = ["DQNClassifier", "FusionClassifier", "QtriageError", "ShardedClassifier"]
+__all__ += ["load", "read", "tune"]
 
 
 def __getattr__(name: str) -> Any:

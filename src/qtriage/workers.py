@@ -21,6 +21,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from qtriage.errors import QtriageError, SettingsError
+from qtriage.progress import Progress
 from qtriage.qlearning.compilations import cache_settings
 from qtriage.toolchain import Toolchain, differences, local_toolchain
 
@@ -58,13 +59,22 @@ def run_calls(
     return _run_here(enumerate(calls), count_jobs(jobs))
 
 
-def run_all(calls: Iterable[Callable[[], Result]], jobs: int | None = None) -> list[Result]:
-    """The results in the order of the calls.
+def run_all(
+    calls: Iterable[Callable[[], Result]],
+    jobs: int | None = None,
+    progress: Progress | None = None,
+    total: int = 1,
+) -> list[Result]:
+    """The results in the order of the calls. `progress` hears how many of `total` are done.
 
     >>> run_all([partial(pow, 2, 3), partial(pow, 3, 2)], jobs=1)
     [8, 9]
     """
-    results = dict(run_calls(calls, jobs))
+    results = {}
+    for position, result in run_calls(calls, jobs):
+        results[position] = result
+        if progress:
+            progress(len(results), total)
     return [results[position] for position in range(len(results))]
 
 

@@ -17,10 +17,10 @@ import transformers
 from qtriage.baselines.training import weighted_loss
 from qtriage.baselines.transformer_forest import combined, stratified_bootstrap
 from qtriage.baselines.weighting import class_weights
+from qtriage.data.roles import Rows
 from qtriage.studies.runner import Study
 from qtriage.studies.sinner.published import PAPER_SETS
 from qtriage.studies.sinner.study import Plan, reproduce_sinner
-from qtriage.workflows.labelled import Rows
 
 Recurrent, Forest = baselines.RecurrentClassifier, baselines.TransformerForestClassifier
 SMALL = {"epochs": 8, "batch_size": 32, "learning_rate": 0.01}

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import polars as pl
 import pytest
 
+from qtriage import DQNClassifier
 from qtriage.cli import main
+from qtriage.data.roles import ColumnChoice, read_training_table
+from qtriage.data.synthetic import synthetic_flows
+from qtriage.pipeline.fitting import fit
 from qtriage.readers import ReadOptions
-from qtriage.workflows.labelled import ColumnChoice, read_training_rows
-from qtriage.workflows.recipe import Recipe
-from qtriage.workflows.synthetic import synthetic_flows
-from qtriage.workflows.train import train
 
 
 class Result(NamedTuple):
@@ -73,8 +73,8 @@ def model(flows, tmp_path_factory):
     """The folder of a model of `flows`. Tests must not change it."""
     folder = tmp_path_factory.mktemp("trained")
     flows.write_csv(folder / "flows.csv")
-    rows = read_training_rows(folder / "flows.csv", ReadOptions(), ColumnChoice())
-    train(rows, Recipe(settings={"steps": 200}).learner(), folder / "model")
+    rows = read_training_table(folder / "flows.csv", ReadOptions(), ColumnChoice())
+    fit(DQNClassifier(steps=200).specification(), rows).save(folder / "model")
     return folder / "model"
 
 

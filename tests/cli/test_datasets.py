@@ -6,7 +6,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from qtriage.workflows import datasets
+from qtriage.data import catalogue as datasets
 
 CONTENT = b"n,label\n1,a\n"
 

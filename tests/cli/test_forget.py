@@ -116,7 +116,7 @@ def test_audit_fails_for_another_model_file(qtriage, train, flows, monkeypatch):
     train(flows[1:], "other")
     shutil.copy("other/model.safetensors", "model")
     assert "is not what its 1,000 stored rows give" in qtriage("audit", "model", status=1).out
-    monkeypatch.setattr("qtriage.store.audit.toolchain", lambda: {"jax": "99"})
+    monkeypatch.setattr("qtriage.forgetting.audit.toolchain", lambda: {"jax": "99"})
     assert "equal bytes cannot be expected" in qtriage("audit", "model", status=5).err
 
 

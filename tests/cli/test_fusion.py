@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from qtriage import load
+from qtriage.data.dataset import read
 from qtriage.studies.fusion.published import published_for
-from qtriage.workflows.dataset import read
 
 SMALL = ["folds=2", "trees.n_estimators=10", "dqn.steps=100", "combiner.steps=100"]
 

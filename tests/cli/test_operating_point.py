@@ -5,9 +5,10 @@ import polars as pl
 import pytest
 
 from qtriage import DQNClassifier, FusionClassifier, load
+from qtriage.data.synthetic import synthetic_flows
+from qtriage.decision.costs import read_costs
+from qtriage.decision.point import cost_rewards
 from qtriage.errors import SettingsError
-from qtriage.workflows.costs import read_costs
-from qtriage.workflows.synthetic import synthetic_flows
 
 STEPS = "--set", "steps=200"
 
@@ -57,7 +58,7 @@ def test_costs_give_the_verdict_of_least_expected_cost(qtriage, saved, flows, mo
 def test_each_layout_of_costs_means_the_same(tmp_path, name, text):
     (tmp_path / name).write_text(text)
     point = DQNClassifier(costs=read_costs(tmp_path / name)).operating_point()
-    assert point.rewards(["a", "b"]).tolist() == [[0, -2.5], [-9, 0]]
+    assert cost_rewards(point.costs, ["a", "b"]).tolist() == [[0, -2.5], [-9, 0]]
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from qtriage import load
+from qtriage.data.origin import Origin
 from qtriage.models.file import read_model, write_model
-from qtriage.models.origin import Origin
 from qtriage.readers import PROBLEM, Table
 
 CLASSES = ["benign", "brute-force", "exfiltration", "flood", "scan"]
@@ -19,7 +19,7 @@ SHARES = [f"p_{name}" for name in CLASSES]
 def batches(monkeypatch):
     """Stand in for the readers."""
     return lambda *tables: monkeypatch.setattr(
-        "qtriage.workflows.scoring.read_batches", lambda *_: iter(tables)
+        "qtriage.pipeline.scoring.read_batches", lambda *_: iter(tables)
     )
 
 
@@ -116,7 +116,7 @@ def test_unreadable_rows_keep_their_place_across_batches(qtriage, batches, flows
 
 
 def test_another_sensors_logs_are_refused(qtriage, batches, flows, model):
-    write_model(msgspec.structs.replace(read_model(model), source=Origin(sensor="Zeek")), "zeek")
+    write_model(msgspec.structs.replace(read_model(model), origin=Origin(sensor="Zeek")), "zeek")
     batches(Table(flows, "suricata", sensor="Suricata"))
     assert "trained on Zeek rows" in qtriage("predict", "zeek", "anything", status=3).err
 

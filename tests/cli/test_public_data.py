@@ -75,3 +75,17 @@ def test_evaluate_names_nsl_kdds_class_grouping(qtriage, data):
     result = qtriage("evaluate", "model", path, "--json")
     assert result.json()["per_class"]["u2r"]["support"] == 200
     assert "httptunnel" in result.err
+
+
+@pytest.mark.parametrize(
+    ("file", "options", "floor"),
+    [
+        (UNSW, ["--target", "attack_cat"], 0.57),
+        ("catak/reconstructed_first_calls.csv.gz", [], 0.64),
+        ("mlran/MLRan_X_train_RFE.csv.gz", ["--target", "type_label"], 0.76),
+    ],
+)
+def test_the_default_keeps_its_quality_on_flows_calls_and_flags(
+    qtriage, data, file, options, floor
+):
+    assert qtriage("validate", data / file, *options, "--json").json()["macro_f1"] > floor

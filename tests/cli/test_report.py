@@ -4,11 +4,11 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from qtriage.evaluation.evaluate import Sample, evaluate
+from qtriage.evaluation.report import findings
 from qtriage.models.file import read_model
 from qtriage.readers import ReadOptions
 from qtriage.schema.conform import conform
-from qtriage.workflows.evaluate import Sample, evaluate
-from qtriage.workflows.report import findings
 
 HOSTILE = "<img src=x onerror=alert(1)>$x$"
 QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"

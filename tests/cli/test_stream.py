@@ -11,9 +11,9 @@ import pytest
 
 from qtriage.errors import DataError
 from qtriage.models.file import read_model
+from qtriage.pipeline.predicting import Output, predict
 from qtriage.readers import ReadOptions, Table
-from qtriage.workflows.predict import Output, predict
-from qtriage.workflows.records import RecordScorer
+from qtriage.server.records import RecordScorer
 
 
 @contextmanager
@@ -68,7 +68,7 @@ def test_memory_does_not_grow_with_the_stream(model, flows, monkeypatch, tmp_pat
             used.append(tracemalloc.get_traced_memory()[0])
             yield Table(flows, "csv")
 
-    monkeypatch.setattr("qtriage.workflows.scoring.read_batches", batches)
+    monkeypatch.setattr("qtriage.pipeline.scoring.read_batches", batches)
     tracemalloc.start()
     try:
         with (tmp_path / "out").open("wb") as file:

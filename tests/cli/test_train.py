@@ -90,7 +90,7 @@ def test_ctrl_c_ends_quietly_and_saves_nothing(qtriage, saved, flows, monkeypatc
     def interrupt(*arguments, **options):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("qtriage.workflows.train.train_model", interrupt)
+    monkeypatch.setattr("qtriage.pipeline.fitting.fit", interrupt)
     assert qtriage("train", saved(flows), "-o", "model", status=130).err.strip() == ""
     assert not (tmp_path / "model").exists()
 
@@ -129,7 +129,7 @@ def test_a_ctrl_c_that_python_drops_in_a_destructor_still_stops_training(
         for _ in range(500):
             time.sleep(0.01)
 
-    monkeypatch.setattr("qtriage.workflows.train.train_model", train_slowly)
+    monkeypatch.setattr("qtriage.pipeline.fitting.fit", train_slowly)
     # A test run in the background starts with the signal ignored.
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:

@@ -1,13 +1,14 @@
 import numpy as np
 import polars as pl
 
+from qtriage.data.examples import Examples
 from qtriage.decision.novelty import Novelty
 
 
 def fit(cells):
     features = pl.from_numpy(cells.astype(np.float32), orient="row")
     kinds = dict.fromkeys(features.columns, "number")
-    return Novelty.fit(features, kinds, np.arange(len(cells)) % 2, np.ones(len(cells))), features
+    return Novelty.fit(Examples.of(features, kinds, pl.Series(np.arange(len(cells)) % 2))), features
 
 
 def test_a_gap_between_clusters_is_strange_and_rows_like_the_training_rows_are_not():

@@ -6,7 +6,7 @@ from sklearn.tree import DecisionTreeClassifier
 from qtriage import DQNClassifier
 from qtriage.encoders.cut_points import best_cut_points
 from qtriage.encoders.piecewise import threshold_bins
-from qtriage.qlearning.states import SparseShape, dense_rows, states
+from qtriage.qlearning.states import EncodedRows, SparseShape, states
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -31,7 +31,7 @@ def test_a_step_gives_a_trained_value_the_same_input_after_rounding():
     values = np.tile(np.float32([3, 3.0001, 3.0002]), 50)[None]
     expansion = threshold_bins(values, np.ones(150), np.tile([0, 1, 0], 50), 8)
     exact, rounded = (
-        states(dense_rows(cells.T), np.arange(3), expansion, SparseShape())
+        states(EncodedRows.of_dense(cells.T), np.arange(3), expansion, SparseShape())
         for cells in (values, np.nextafter(values, np.float32(4)))
     )
     assert np.array_equal(exact, rounded)

@@ -1,14 +1,33 @@
+"""scikit-learn's checks, on every estimator that the registry knows."""
+
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from qtriage import DQNClassifier
+import qtriage
+from qtriage.estimators.base import Classifier
+from qtriage.models.registry import find, kinds_with
 
-SAMPLED = "a weight changes how often a row is drawn, so it matches repeats only on average"
+ESTIMATORS = [find(kind, "estimator") for kind in kinds_with("estimator")]
+QUICKER = {
+    "FusionClassifier": {"members": ["trees"], "trees": {"n_estimators": 8}, "combine": "vote"}
+    | {"folds": 2, "n_jobs": 1},
+    "ShardedClassifier": {"n_shards": 2, "rare_rows": 0, "n_jobs": 1},
+}
+SAMPLED = "repeats of a row are drawn, held out and sharded one by one, and a weighted row as one"
 EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": SAMPLED,
     "check_sample_weight_equivalence_on_sparse_data": SAMPLED,
 }
 
 
-@parametrize_with_checks([DQNClassifier()], expected_failed_checks=lambda _: EXPECTED_FAILURES)
+def test_every_public_estimator_is_checked():
+    public = (getattr(qtriage, name) for name in qtriage.__all__)
+    classes = {each for each in public if isinstance(each, type) and issubclass(each, Classifier)}
+    assert classes == set(ESTIMATORS)
+
+
+@parametrize_with_checks(
+    [kind(**QUICKER.get(kind.__name__, {})) for kind in ESTIMATORS],
+    expected_failed_checks=lambda _: EXPECTED_FAILURES,
+)
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)

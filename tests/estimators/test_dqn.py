@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from qtriage import DQNClassifier, QtriageError, load
-from qtriage.learners.dqn_settings import NAMES
+from qtriage.models.dqn.settings import NAMES
 from qtriage.models.file import to_bytes
 
 
@@ -199,6 +199,6 @@ def test_text_in_a_numeric_column_is_scored_as_missing_with_a_warning(model):
 
 def test_keep_takes_a_lone_name_and_kinds_only_known_ones():
     frame = pl.DataFrame({"id": X[:, 0], "other": X_NEW[:, 0]})
-    assert "id" in DQNClassifier(keep="id").examples(frame, y).features.columns
+    assert "id" in DQNClassifier(keep="id", steps=1).fit(frame, y).model_.schema.kinds
     with pytest.raises(QtriageError, match="not 'text'"):
         DQNClassifier(kinds={"id": "text"}).fit(frame, y)

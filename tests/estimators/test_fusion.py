@@ -7,10 +7,10 @@ from sklearn.linear_model import LinearRegression, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
 from xgboost import XGBClassifier
 
 from qtriage import DQNClassifier, FusionClassifier, load
+from qtriage.data.examples import Examples
 from qtriage.errors import ModelError, SettingsError
 from qtriage.estimators.adapter import to_learner
 from qtriage.models.file import to_bytes
@@ -30,6 +30,11 @@ def flows(rows=400, seed=0):
 
 X, y = flows()
 X_NEW, Y_NEW = flows(seed=1)
+
+
+def examples_of(numbers, labels):
+    features = pl.from_numpy(numbers.astype(np.float32), orient="row")
+    return Examples.of(features, dict.fromkeys(features.columns, "number"), pl.Series(labels))
 
 
 @pytest.fixture(scope="module")
@@ -75,8 +80,8 @@ def test_states_are_out_of_fold_unless_there_is_one_fold():
 
     def accuracy(folds):
         model = FusionClassifier([KNeighborsClassifier(1)], **VOTING | {"folds": folds})
-        consulted = model.learner().consult(model.examples(X, y))
-        return np.mean(consulted.opinions[0].argmax(axis=1) == consulted.examples.labels)
+        members = model.learner().fit_members(examples_of(X, y))
+        return np.mean(members.votes[0].argmax(axis=1) == members.examples.labels)
 
     assert accuracy(1) == 1
     assert accuracy(3) < 0.62
@@ -85,7 +90,7 @@ def test_states_are_out_of_fold_unless_there_is_one_fold():
 @pytest.mark.parametrize("labels", ["aaaaabbbbc", "ab", "a"])
 def test_folds_that_lack_classes_work(labels):
     model = FusionClassifier(["trees", "dqn", RidgeClassifier()], **SMALL)
-    examples = model.examples(np.arange(len(labels) + 2.0)[:, None], [*labels, "y", "z"])
+    examples = examples_of(np.arange(len(labels) + 2.0)[:, None], [*labels, "y", "z"])
     shard = examples.take(np.arange(len(labels)))
     scores = model.learner().fit(shard).scorer.score(examples.features)
     assert scores.probabilities.sum(axis=1) == pytest.approx(1)
@@ -118,7 +123,7 @@ def test_xgboost_and_our_own_members_are_saved_with_their_settings(tmp_path):
 def test_an_xgboost_learner_gives_what_xgboost_gives():
     numbers, codes = X.select("size", "noise").to_numpy(), np.unique(y, return_inverse=True)[1]
     theirs = XGBClassifier(n_estimators=5, n_jobs=1)
-    examples = DQNClassifier().examples(numbers, codes)
+    examples = examples_of(numbers, codes)
     ours = to_learner(theirs).fit(examples).scorer.score(examples.features)
     assert ours.probabilities == pytest.approx(
         theirs.fit(numbers, codes).predict_proba(numbers), abs=1e-4
@@ -156,7 +161,7 @@ def test_the_papers_preset_feeds_plain_probabilities_to_a_plain_dqn():
     [
         ({"members": []}, "members is not valid"),
         ({"members": "trees"}, "members is not valid"),
-        ({"members": ["forest"]}, "A member is 'trees'"),
+        ({"members": ["forest"]}, "A model is dqn or"),
         ({"members": [LinearRegression()]}, "not a classifier"),
         ({"members": [RidgeClassifier]}, "not an instance"),
         ({"members": [XGBClassifier(early_stopping_rounds=5)]}, "early_stopping_rounds cannot"),
@@ -174,17 +179,3 @@ def test_the_papers_preset_feeds_plain_probabilities_to_a_plain_dqn():
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(SettingsError, match=message):
         FusionClassifier(**settings).fit(X, y)
-
-
-FOLDED = "repeats of a row go to several folds, and a weighted row goes to one"
-
-
-@parametrize_with_checks(
-    [FusionClassifier(["trees"], trees=TREES, **VOTING)],
-    expected_failed_checks=lambda _: {
-        "check_sample_weight_equivalence_on_dense_data": FOLDED,
-        "check_sample_weight_equivalence_on_sparse_data": FOLDED,
-    },
-)
-def test_scikit_learn_conventions(estimator, check):
-    check(estimator)

@@ -18,7 +18,7 @@ from xgboost import XGBClassifier
 
 from qtriage import DQNClassifier, FusionClassifier, ShardedClassifier, toolchain
 from qtriage.encoders.hashing import hash_rows
-from qtriage.learners.dqn_settings import resolve
+from qtriage.models.dqn.settings import resolve
 from qtriage.schema.inference import infer_schema
 
 PINS = Path(__file__).parent

@@ -7,8 +7,9 @@ import safetensors.numpy
 
 from qtriage import DQNClassifier
 from qtriage.errors import ModelError
+from qtriage.files import MODEL_FILE
 from qtriage.models import file
-from qtriage.models.file import MODEL_FILE, read_model, to_bytes, write_model
+from qtriage.models.file import read_model, to_bytes, write_model
 
 
 @pytest.fixture(scope="module")

@@ -9,14 +9,16 @@ from qtriage.qlearning.network import forward, mean_weights
 from qtriage.qlearning.order import row_order
 from qtriage.qlearning.settings import Settings
 from qtriage.qlearning.stages import Stage
-from qtriage.qlearning.states import dense_rows
+from qtriage.qlearning.states import EncodedRows
 
 # Three states. The last is ambiguous, so its Q-values are true expectations.
 STATES = np.eye(3, dtype=np.float32)
 COUNTS = np.array([[1000, 0], [0, 400], [450, 150]])
 REWARDS = np.array([[1.0, -0.5], [-1.0, 0.7]])
 CELLS = np.repeat(np.arange(6), COUNTS.ravel())
-PROBLEM = engine.Problem(dense_rows(STATES[CELLS // 2]), CELLS % 2, REWARDS, np.ones(len(CELLS)))
+PROBLEM = engine.Problem(
+    EncodedRows.of_dense(STATES[CELLS // 2]), CELLS % 2, REWARDS, np.ones(len(CELLS))
+)
 SETTINGS = Settings(
     hidden=(32,), discount=0.6, steps=8000, target_period=100, learning_rate=5e-3, schedule="linear"
 )

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from qtriage.errors import SettingsError
 from qtriage.qlearning import rewards
 
 # SINNER's Table 1: the counts of its eight families, and Eq. 7 for each, in three scenarios.
@@ -36,13 +35,6 @@ def test_power_reward_follows_the_counts_and_ignores_an_absent_class():
     hits = rewards.power(np.array([400.0, 0, 4]), 0.5).diagonal()
     assert hits[2] / hits[0] == pytest.approx(10)
     assert hits[1] == 0
-
-
-def test_costs_are_keyed_by_true_then_predicted_class():
-    table = rewards.from_costs({"ransomware": {"benign": 9}}, ["benign", "ransomware"])
-    assert table.tolist() == [[0, -1], [-9, 0]]
-    with pytest.raises(SettingsError, match="ransom"):
-        rewards.check_costs({"ransom": {"benign": 9}}, ["benign", "ransomware"])
 
 
 @pytest.mark.parametrize(

@@ -10,14 +10,13 @@ import polars as pl
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from qtriage.data.examples import Examples
 from qtriage.errors import DataError, SettingsError
 from qtriage.estimators.inputs import to_cells, to_labels
-from qtriage.learners.dqn_settings import plain
-from qtriage.learners.examples import Examples
-from qtriage.learners.training import to_examples
+from qtriage.models.settings import plain
 from qtriage.schema.columns import Schema
 from qtriage.schema.conform import conform
-from qtriage.workflows.wording import listed
+from qtriage.wording import listed
 
 Seed = Annotated[int, msgspec.Meta(ge=0)]
 
@@ -34,8 +33,8 @@ class Baseline(ClassifierMixin, BaseEstimator, ABC):
     def _probabilities(self, features: pl.DataFrame) -> np.ndarray: ...
 
     def check(self) -> None:
-        """Refuse a setting that does not fit its annotation in the constructor."""
-        types = get_type_hints(type(self).__init__, include_extras=True)
+        """Refuse a setting that does not fit its annotation."""
+        types = get_type_hints(type(self), include_extras=True)
         for name, value in self.get_params().items():
             try:
                 msgspec.convert(
@@ -49,7 +48,7 @@ class Baseline(ClassifierMixin, BaseEstimator, ABC):
         features = _calls(X)
         if not features.to_series().list.len().sum():
             raise DataError("No row of X has any calls.")
-        examples = to_examples(features, to_labels(y, features.height), _SCHEMA)
+        examples = Examples.of(features, _SCHEMA.kinds, to_labels(y, features.height))
         self._learn(examples)
         self.classes_ = np.array(examples.classes)
         return self

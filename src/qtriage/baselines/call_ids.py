@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from qtriage.baselines.base import Baseline
 from qtriage.baselines.training import Schedule, check_device, probabilities, train
+from qtriage.data.examples import Examples
 from qtriage.encoders.calls import CallEncoder
-from qtriage.learners.examples import Examples
 
 
 class CallIdBaseline(Baseline):

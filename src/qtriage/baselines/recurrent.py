@@ -1,5 +1,6 @@
 """LSTM, BiLSTM and BiGRU."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 import torch
@@ -11,6 +12,7 @@ from qtriage.baselines.weighting import Weighting
 from qtriage.qlearning.settings import Count, Positive, ShareUnderOne
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class RecurrentClassifier(CallIdBaseline):
     """Embedded calls, one recurrent layer, dropout and a softmax.
 
@@ -18,34 +20,18 @@ class RecurrentClassifier(CallIdBaseline):
     BiGRU also ``cell="gru", dropout=0.3``.
     """
 
-    def __init__(
-        self,
-        *,
-        cell: Literal["lstm", "gru"] = "lstm",
-        bidirectional: bool = False,
-        units: Count = 100,
-        embedding: Count = 32,
-        dropout: ShareUnderOne = 0.2,
-        weighting: Weighting = "balanced",
-        epochs: Count = 50,
-        batch_size: Count = 128,
-        learning_rate: Positive = 1e-3,
-        max_calls: Count = 512,
-        device: str = "cpu",
-        random_state: Seed = 0,
-    ) -> None:
-        self.cell = cell
-        self.bidirectional = bidirectional
-        self.units = units
-        self.embedding = embedding
-        self.dropout = dropout
-        self.weighting = weighting
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.max_calls = max_calls
-        self.device = device
-        self.random_state = random_state
+    cell: Literal["lstm", "gru"] = "lstm"
+    bidirectional: bool = False
+    units: Count = 100
+    embedding: Count = 32
+    dropout: ShareUnderOne = 0.2
+    weighting: Weighting = "balanced"
+    epochs: Count = 50
+    batch_size: Count = 128
+    learning_rate: Positive = 0.001
+    max_calls: Count = 512
+    device: str = "cpu"
+    random_state: Seed = 0
 
     def _network(self, ids: int, length: int, classes: int) -> nn.Module:
         cell, directions = nn.GRU if self.cell == "gru" else nn.LSTM, 1 + self.bidirectional

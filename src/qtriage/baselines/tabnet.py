@@ -1,5 +1,6 @@
 """TabNet, with each position of a trace as a category column."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
 import torch
@@ -13,31 +14,19 @@ from qtriage.baselines.weighting import Weighting
 from qtriage.qlearning.settings import Count, Positive
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class TabNetClassifier(CallIdBaseline):
     """The network of pytorch-tabnet2 at SINNER's settings. `width` is both N_d and N_a."""
 
-    def __init__(
-        self,
-        *,
-        width: Count = 16,
-        decision_steps: Count = 3,
-        weighting: Weighting = "balanced",
-        epochs: Count = 100,
-        batch_size: Annotated[int, Meta(ge=4, le=8192)] = 1024,
-        learning_rate: Positive = 0.02,
-        max_calls: Count = 512,
-        device: str = "cpu",
-        random_state: Seed = 0,
-    ) -> None:
-        self.width = width
-        self.decision_steps = decision_steps
-        self.weighting = weighting
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.max_calls = max_calls
-        self.device = device
-        self.random_state = random_state
+    width: Count = 16
+    decision_steps: Count = 3
+    weighting: Weighting = "balanced"
+    epochs: Count = 100
+    batch_size: Annotated[int, Meta(ge=4, le=8192)] = 1024
+    learning_rate: Positive = 0.02
+    max_calls: Count = 512
+    device: str = "cpu"
+    random_state: Seed = 0
 
     def _network(self, ids: int, length: int, classes: int) -> nn.Module:
         sizes = {"n_d": self.width, "n_a": self.width, "n_steps": self.decision_steps}

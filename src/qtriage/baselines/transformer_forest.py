@@ -1,5 +1,6 @@
 """Random Transformer Forest (RTF): bagging of fine-tuned text transformers."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -14,8 +15,8 @@ from torch import Tensor, nn
 from qtriage.baselines.base import Baseline, Seed
 from qtriage.baselines.training import Schedule, check_device, probabilities, train
 from qtriage.baselines.weighting import Weighting
+from qtriage.data.examples import Examples
 from qtriage.errors import ModelError, SettingsError
-from qtriage.learners.examples import Examples
 from qtriage.qlearning.settings import Count, Positive
 
 TOY_TRANSFORMER = "toy-canine"
@@ -24,6 +25,7 @@ TOY_TRANSFORMER = "toy-canine"
 Combination = Literal["mean", "vote"]
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class TransformerForestClassifier(Baseline):
     """`members` copies of `model`, each fine-tuned on a stratified bootstrap of the rows.
 
@@ -31,30 +33,16 @@ class TransformerForestClassifier(Baseline):
     it is run. A trace is read as text: its calls in lower case, between spaces.
     """
 
-    def __init__(
-        self,
-        *,
-        model: str = "google-bert/bert-base-cased",
-        members: Count = 2,
-        combine: Combination = "mean",
-        weighting: Weighting = "complement",
-        epochs: Count = 20,
-        batch_size: Count = 8,
-        learning_rate: Positive = 2e-5,
-        max_tokens: Annotated[int, Meta(ge=8)] = 512,
-        device: str = "cpu",
-        random_state: Seed = 0,
-    ) -> None:
-        self.model = model
-        self.members = members
-        self.combine = combine
-        self.weighting = weighting
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.max_tokens = max_tokens
-        self.device = device
-        self.random_state = random_state
+    model: str = "google-bert/bert-base-cased"
+    members: Count = 2
+    combine: Combination = "mean"
+    weighting: Weighting = "complement"
+    epochs: Count = 20
+    batch_size: Count = 8
+    learning_rate: Positive = 2e-05
+    max_tokens: Annotated[int, Meta(ge=8)] = 512
+    device: str = "cpu"
+    random_state: Seed = 0
 
     def check(self) -> None:
         """Also find the model, so that a study stops at its start and not after hours."""

@@ -1,66 +1,51 @@
-"""The list of commands. Each imports its workflow when it runs, to keep start-up quick."""
+"""The list of commands. Only the one that is asked for is imported, to keep start-up quick."""
 
-import copy
 import io
 import sys
-from collections.abc import Callable
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from qtriage import __version__
-from qtriage.cli.datasets import datasets
-from qtriage.cli.demo import demo
-from qtriage.cli.evaluate import evaluate
-from qtriage.cli.export import export
-from qtriage.cli.extract import extract
-from qtriage.cli.forget import add, audit, forget
 from qtriage.cli.groups import expand_groups
-from qtriage.cli.inspect import inspect
-from qtriage.cli.predict import predict
-from qtriage.cli.reproduce import reproduce
-from qtriage.cli.serve import serve
-from qtriage.cli.train import train
-from qtriage.cli.tune import tune
-from qtriage.cli.validate import validate
 
-COMMANDS: list[Callable[..., None]] = [
-    demo,
-    train,
-    predict,
-    evaluate,
-    validate,
-    tune,
-    inspect,
-    extract,
-    datasets,
-    forget,
-    add,
-    audit,
-    serve,
-    export,
-]
-
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode="markdown",
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for command in COMMANDS:
-    app.command(command.__name__)(expand_groups(command))
-app.add_typer(reproduce)
+# Each command is the function of that name in the module beside it.
+COMMANDS = {
+    "demo": "demo",
+    "train": "train",
+    "predict": "predict",
+    "evaluate": "evaluate",
+    "validate": "validate",
+    "tune": "tune",
+    "inspect": "inspect",
+    "extract": "extract",
+    "datasets": "datasets",
+    "forget": "forget",
+    "add": "forget",
+    "audit": "forget",
+    "serve": "serve",
+    "export": "export",
+    "reproduce": "reproduce",
+}
 
 
 def app_for(arguments: list[str]) -> typer.Typer:
-    """The app with only the command that is asked for: Typer takes time over every option."""
-    asked = [each for each in app.registered_commands if [each.name] == arguments[:1]]
-    if not asked:
-        return app
-    narrowed = copy.copy(app)
-    narrowed.registered_commands, narrowed.registered_groups = asked, []
-    return narrowed
+    app = typer.Typer(
+        callback=qtriage,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode="markdown",
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in COMMANDS.keys() & arguments[:1] or COMMANDS:
+        command = getattr(import_module(f"qtriage.cli.{COMMANDS[name]}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command)
+        else:
+            app.command(name)(expand_groups(command))
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -69,7 +54,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def qtriage(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")

@@ -20,7 +20,7 @@ def datasets(
 
     Example: `qtriage datasets nsl-kdd`
     """
-    from qtriage.workflows.datasets import SETS, download, find_set
+    from qtriage.data.catalogue import SETS, download, find_set
 
     if name is None:
         if output:

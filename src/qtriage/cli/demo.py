@@ -6,11 +6,10 @@ import typer
 from qtriage.cli.startup import start_engine
 from qtriage.cli.terminal import progress_bar, show
 from qtriage.cli.validate import show_validation
+from qtriage.data.roles import ColumnChoice, assign_roles
 from qtriage.errors import SettingsError
 from qtriage.files import replacing
 from qtriage.readers import ReadOptions, Table
-from qtriage.workflows.labelled import ColumnChoice, sort_columns
-from qtriage.workflows.recipe import Recipe
 
 
 def demo(
@@ -20,8 +19,10 @@ def demo(
     ] = None,
 ) -> None:
     """Train and test on synthetic flows with rare attacks. Needs no download."""
-    from qtriage.workflows.synthetic import synthetic_flows
-    from qtriage.workflows.validate import Split, validate
+    from qtriage.data.synthetic import synthetic_flows
+    from qtriage.evaluation.validate import Split, validate
+    from qtriage.models.registry import learner_for
+    from qtriage.models.specification import Specification
 
     flows = synthetic_flows()
     if save:
@@ -30,10 +31,10 @@ def demo(
         with replacing(save) as file:
             flows.write_csv(file)
     show(f"Training on {flows.height:,} synthetic flows. The scores say nothing of real traffic.")
-    rows = sort_columns(Table(flows, "synthetic"), ReadOptions(), ColumnChoice())
+    table = assign_roles(Table(flows, "synthetic"), ReadOptions(), ColumnChoice())
     with progress_bar("Training") as progress:
         start_engine()
-        result = validate(rows, Recipe().learner(), Split(), progress)
+        result = validate(table, Specification(learner_for({"model": "dqn"})), Split(), progress)
     show_validation(result)
     show()
     show("Next, on your own data: qtriage train DATA --target COLUMN -o model")

@@ -26,9 +26,9 @@ def evaluate(
 
     Example: `qtriage evaluate model test.csv --html report.html`
     """
+    from qtriage.evaluation.evaluate import Sample, evaluate
+    from qtriage.files import refuse_overwriting, writing
     from qtriage.models.file import model_file, read_model
-    from qtriage.workflows.evaluate import Sample, evaluate
-    from qtriage.workflows.output import refuse_overwriting, writing
 
     paths = list(dict.fromkeys([model, *(against or ())]))
     models, sample = [read_model(path) for path in paths], Sample()
@@ -51,7 +51,7 @@ def evaluate(
             show_metrics(each.metrics)
         tell_notes(each.notes)
     if html:
-        from qtriage.workflows.report import report_page
+        from qtriage.evaluation.report import report_page
 
         with progress_bar("Drawing"), writing(html) as file:
             file.write(report_page(named, sample, [path.name for path in data]).encode())

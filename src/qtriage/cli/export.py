@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from qtriage.cli.extras import needing
 from qtriage.cli.options import ModelArgument
+from qtriage.cli.startup import needing
 from qtriage.cli.terminal import show
 
 
@@ -18,8 +18,8 @@ def export(
 
     Example: `qtriage export model --onnx model.onnx`
     """
+    from qtriage.files import refuse_overwriting, writing
     from qtriage.models.file import model_file, read_model
-    from qtriage.workflows.output import refuse_overwriting, writing
 
     with needing("onnx"):
         from qtriage.export.checking import checked_export

@@ -6,7 +6,7 @@ import typer
 
 from qtriage.cli.options import DataArgument, ReadingOptions
 from qtriage.cli.terminal import progress_bar, tell, tell_notes
-from qtriage.workflows.wording import counted
+from qtriage.wording import counted
 
 
 def extract(
@@ -26,7 +26,7 @@ def extract(
 
     Example: `qtriage extract reports/ -o behaviour.parquet`
     """
-    from qtriage.workflows.extract import extract, extract_to_file, problems, write_csv
+    from qtriage.data.extract import extract, extract_to_file, problems, write_csv
 
     to_file = output is not None and output != Path("-")
     with progress_bar("Reading") as progress:

@@ -15,11 +15,11 @@ from qtriage.cli.options import (
     option,
 )
 from qtriage.cli.terminal import progress_bar, show, show_json, tell, tell_notes
-from qtriage.workflows.wording import counted, listed
+from qtriage.wording import counted, listed
 
 if TYPE_CHECKING:
-    from qtriage.store.changes import Change
-    from qtriage.store.store import Store
+    from qtriage.forgetting.changes import Change
+    from qtriage.forgetting.store import Store
 
 _ROWS = "Rows"
 _DIFFERENT, _INCONCLUSIVE = 1, 5
@@ -56,11 +56,12 @@ def forget(
     Example: `qtriage forget model --ids hashes.txt`
     """
     store = _store(model, jobs, dry_run)
-    from qtriage.workflows.changes import Erasure, forget
+    from qtriage.forgetting.changes import forget
+    from qtriage.forgetting.from_files import request_in
 
-    erasure = Erasure(ids, rows, tuple(group or ()), duplicates)
+    request = request_in(store, ids, rows, group or [], reading)._replace(duplicates=duplicates)
     with progress_bar("Forgetting") as progress:
-        change = forget(store, erasure, reading, dry_run, progress)
+        change = forget(store, request, dry_run, progress)
     _report(change, as_json)
     if left := change.duplicates:
         named = list(dict.fromkeys(filter(None, left)))
@@ -88,10 +89,11 @@ def add(
     Example: `qtriage add model this-week.csv`
     """
     store = _store(model, jobs, dry_run)
-    from qtriage.workflows.changes import add
+    from qtriage.forgetting.changes import add
+    from qtriage.forgetting.from_files import read_like
 
     with progress_bar("Adding") as progress:
-        change = add(store, data, reading, allow_forgotten, dry_run, progress)
+        change = add(store, read_like(store, data, reading), allow_forgotten, dry_run, progress)
     _report(change, as_json)
 
 
@@ -107,7 +109,7 @@ def audit(
     changed, so that equal bytes cannot be expected.
     """
     store = _store(model, jobs)
-    from qtriage.store.audit import audit
+    from qtriage.forgetting.audit import audit
 
     with progress_bar("Retraining") as progress:
         found = audit(store, progress)
@@ -130,7 +132,7 @@ def _store(model: Path, jobs: int | None, dry_run: bool = False) -> "Store":
 
     count_jobs(jobs)
     warm_up(0 if dry_run else 1)
-    from qtriage.store.store import Store
+    from qtriage.forgetting.store import Store
 
     return Store.at(model, jobs)
 
@@ -144,10 +146,10 @@ def _report(change: "Change", as_json: bool) -> None:
     did = (
         {"forget": "Forgot", "add": "Added"}[receipt.action] if done else f"Would {receipt.action}"
     )
-    replaced = f", in place of {receipt.replaced:,} stored" * bool(receipt.replaced)
+    replaced = f", in place of {receipt.replaced:,} stored" if receipt.replaced else ""
     show(f"{did} {counted(receipt.rows, 'row')}{replaced}.")
     shards = [
-        str(work.shard) + f" (from slice {work.stages[0]})" * bool(work.stages[0])
+        f"{work.shard} (from slice {work.stages[0]})" if work.stages[0] else str(work.shard)
         for work in receipt.retrained
     ]
     verb = "Retrained" if done else "Would retrain"

@@ -14,13 +14,14 @@ class Group:
     build: Callable[..., Any]
 
 
-def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
+def expand_groups(command: Callable[..., Any]) -> Callable[..., Any]:
     """The command as Typer needs it, with each group's options as parameters of its own."""
     parameters: list[inspect.Parameter] = []
     groups = {}
     for name, parameter in inspect.signature(command).parameters.items():
         match getattr(parameter.annotation, "__metadata__", ()):
             case (Group(build),):
+                build = expand_groups(build)
                 members = inspect.signature(build).parameters
                 groups[name] = build, members
                 parameters += members.values()
@@ -28,12 +29,12 @@ def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
                 parameters.append(parameter)
 
     @functools.wraps(command)
-    def expanded(**given: Any) -> None:
+    def expanded(**given: Any) -> Any:
         built = {
             name: build(**{member: given.pop(member) for member in members})
             for name, (build, members) in groups.items()
         }
-        command(**given, **built)
+        return command(**given, **built)
 
     signature = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in parameters])
     vars(expanded)["__signature__"] = signature

@@ -7,11 +7,11 @@ import typer
 from qtriage.cli.options import ColumnOptions, JsonOption, ReadingOptions
 from qtriage.cli.tables import column_notes, show_classes, show_columns
 from qtriage.cli.terminal import progress_bar, show, show_json, show_table, tell_notes
-from qtriage.workflows.wording import counted
+from qtriage.wording import counted
 
 if TYPE_CHECKING:
     from qtriage.encoders.traces import TraceForm
-    from qtriage.workflows.inspect import DataReport, ModelReport
+    from qtriage.evaluation.inspect import DataReport, ModelReport
 
 _MOST_COLUMNS_LISTED = 200
 
@@ -30,8 +30,8 @@ def inspect(
 
     Example: `qtriage inspect flows.csv --target attack`
     """
+    from qtriage.evaluation.inspect import inspect_data, inspect_model, is_model
     from qtriage.models.file import read_model
-    from qtriage.workflows.inspect import inspect_data, inspect_model, is_model
 
     if len(paths) == 1 and is_model(paths[0]):
         (show_json if as_json else _show_model)(inspect_model(read_model(paths[0])))
@@ -57,16 +57,16 @@ def _show_data(report: "DataReport") -> None:
 
 
 def _show_model(report: "ModelReport") -> None:
-    source = report.source
-    origin = f" of {source.target!r}, trained on {source.format} data" if source.format else ""
-    show(f"A model with {len(report.classes)} classes{origin}")
+    origin = report.origin
+    trained = f" of {origin.target!r}, trained on {origin.format} data" if origin.format else ""
+    show(f"A model with {len(report.classes)} classes{trained}")
     show_classes(report.classes)
     show_columns(report.columns, every=len(report.columns.kinds) <= _MOST_COLUMNS_LISTED)
     if report.traces:
         forms = [(name, _in_words(form)) for name, each in report.traces.items() for form in each]
         show_table(["Calls", "New traces are reduced to"], forms, prose=True)
-    if source.label_map:
-        renamed = [(old, new or "(left out)") for old, new in source.label_map.items()]
+    if origin.label_map:
+        renamed = [(old, new or "(left out)") for old, new in origin.label_map.items()]
         show_table(["Label", "Renamed to"], renamed, prose=True)
     settings = [(name, json.dumps(value)) for name, value in report.settings.items()]
     show_table(["Setting", "Value"], settings, prose=True)
@@ -74,5 +74,7 @@ def _show_model(report: "ModelReport") -> None:
 
 
 def _in_words(form: "TraceForm") -> str:
-    repeats = "each call once, " if form.each_once else "no call twice in a row, " * form.no_repeats
-    return f"{repeats}at most {counted(form.length, 'call')}"
+    length = f"at most {counted(form.length, 'call')}"
+    if form.each_once:
+        return f"each call once, {length}"
+    return f"no call twice in a row, {length}" if form.no_repeats else length

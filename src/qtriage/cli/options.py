@@ -7,16 +7,11 @@ from typing import Annotated, Any
 import typer
 
 from qtriage.cli.groups import Group
-from qtriage.decision.point import OperatingPoint
+from qtriage.data.roles import ColumnChoice
 from qtriage.errors import SettingsError
-from qtriage.learners.presets import PRESETS
 from qtriage.readers import FORMATS, ReadOptions
-from qtriage.workflows.costs import read_costs
-from qtriage.workflows.labelled import ColumnChoice
-from qtriage.workflows.recipe import Recipe
 
 _READING, _COLUMNS, _LEARNING = "Reading", "Columns", "Learning"
-_FORGETTING, _DECIDING = "Forgetting", "Operating point"
 
 
 def option(panel: str, metavar: str | None, help: str, *names: str) -> Any:
@@ -80,17 +75,7 @@ def _reading(
         option(_READING, None, "Make features of a sandbox's signatures and scores.", "--verdicts"),
     ] = False,
 ) -> ReadOptions:
-    return ReadOptions(
-        format=format,
-        labels=labels,
-        meta=meta,
-        on=on,
-        names=names,
-        label_map=label_map,
-        verdicts=verdicts,
-        target=target,
-        id=id,
-    )
+    return ReadOptions(**locals())
 
 
 def _choice(
@@ -103,82 +88,6 @@ def _choice(
     ] = None,
 ) -> ColumnChoice:
     return ColumnChoice(drop or (), keep or ())
-
-
-def _recipe(
-    model: Annotated[
-        str | None,
-        option(
-            _LEARNING, "NAME", "dqn (the default), or fusion: trees and DQNs together.", "--model"
-        ),
-    ] = None,
-    preset: Annotated[
-        str | None, option(_LEARNING, "NAME", f"A paper's settings: {', '.join(PRESETS)}.")
-    ] = None,
-    settings: Annotated[
-        list[str] | None,
-        option(_LEARNING, "NAME=VALUE", "Any setting, such as steps=500. Repeatable.", "--set"),
-    ] = None,
-    tuned: Annotated[
-        Path | None,
-        option(_LEARNING, "PATH", "The folder that `tune` wrote, or a JSON file.", "--settings"),
-    ] = None,
-    seed: Annotated[int, option(_LEARNING, "N", "Fixes every result.")] = 0,
-    device: Annotated[
-        str | None, option(_LEARNING, "NAME", "Where a lone DQN trains: cpu (the default) or cuda.")
-    ] = None,
-    jobs: JobsOption = None,
-    cluster: ClusterOption = None,
-    shards: Annotated[
-        int | None, option(_FORGETTING, "N", "Keep the rows, and train in shards that can forget.")
-    ] = None,
-    shard_by: Annotated[
-        str | None, option(_FORGETTING, "COLUMN", "Keep each of its values' rows in one shard.")
-    ] = None,
-    slices: Annotated[
-        int | None, option(_FORGETTING, "N", "Train each shard in stages, with checkpoints.")
-    ] = None,
-    vote: Annotated[
-        str | None, option(_FORGETTING, "HOW", "mean (the default) or majority.")
-    ] = None,
-    rare_rows: Annotated[
-        int | None, option(_FORGETTING, "N", "Copy classes with fewer rows to several shards.")
-    ] = None,
-) -> Recipe:
-    asked = {
-        "shards": shards,
-        "shard_by": shard_by,
-        "slices": slices,
-        "vote": vote,
-        "rare_rows": rare_rows,
-    }
-    settings = [*(settings or ()), *([f"device={device}"] if device else ())]
-    sharding = {name: value for name, value in asked.items() if value is not None}
-    return Recipe(
-        preset,
-        seed,
-        dict(map(parse_setting, settings or ())),
-        jobs=jobs,
-        model=model,
-        sharding=sharding,
-    ).over(tuned)
-
-
-def _point(
-    benign: Annotated[
-        str | None, option(_DECIDING, "CLASS", "The class whose alarms are false.")
-    ] = None,
-    max_false_alarms: Annotated[
-        str | None, option(_DECIDING, "RATE", "The share of it that may get an alarm: 0.1%.")
-    ] = None,
-    costs: Annotated[
-        Path | None, option(_DECIDING, "FILE", "A table with the columns true, predicted and cost.")
-    ] = None,
-    abstain: Annotated[
-        bool, option(_DECIDING, None, "Send unsure and unfamiliar rows to review.", "--abstain")
-    ] = False,
-) -> OperatingPoint:
-    return OperatingPoint.configure(benign, max_false_alarms, costs and read_costs(costs), abstain)
 
 
 def parse_setting(assignment: str) -> tuple[str, object]:
@@ -209,5 +118,3 @@ DataArgument = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
 ReadingOptions = Annotated[ReadOptions, Group(_reading)]
 ColumnOptions = Annotated[ColumnChoice, Group(_choice)]
-PointOptions = Annotated[OperatingPoint, Group(_point)]
-RecipeOptions = Annotated[Recipe, Group(_recipe)]

@@ -8,7 +8,7 @@ import typer
 
 from qtriage.cli.options import DataArgument, ModelArgument, ReadingOptions
 from qtriage.cli.terminal import progress_bar, tell, tell_notes
-from qtriage.workflows.wording import counted
+from qtriage.wording import counted
 
 
 def predict(
@@ -33,9 +33,9 @@ def predict(
 
     Example: `tail -n +1 -f conn.log | qtriage predict model -`
     """
+    from qtriage.files import refuse_overwriting, writing
     from qtriage.models.file import model_file, read_model
-    from qtriage.workflows.output import refuse_overwriting, writing
-    from qtriage.workflows.predict import Output, is_stream, predict
+    from qtriage.pipeline.predicting import Output, is_stream, predict
 
     trained, reading = read_model(model), replace(reading, keep_bad_rows=True)
     output, live = None if output == Path("-") else output, is_stream(data)
@@ -49,7 +49,7 @@ def predict(
         nullcontext() if silent else progress_bar("Scoring") as progress,
     ):
         out = Output(file, jsonl, explain, (lambda note: tell_notes([note])) if live else None)
-        scorer = predict(trained, data, out, reading, progress)
+        tally = predict(trained, data, out, reading, progress)
     if output:
-        tell(f"Wrote {counted(scorer.rows, 'verdict')} to {output}")
-    tell_notes(scorer.notes())
+        tell(f"Wrote {counted(tally.rows, 'verdict')} to {output}")
+    tell_notes(tally.notes())

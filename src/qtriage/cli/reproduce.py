@@ -16,7 +16,7 @@ from qtriage.cli.options import (
     parse_setting,
 )
 from qtriage.cli.terminal import show, show_table, tell
-from qtriage.workflows.labelled import read_training_rows
+from qtriage.data.roles import read_training_table
 
 if TYPE_CHECKING:
     from qtriage.studies.report import Report
@@ -109,8 +109,8 @@ def sinner(
     from qtriage.studies.sinner.study import Plan, reproduce_sinner
 
     changes = dict(map(parse_setting, settings or ()))
-    labelled = read_training_rows(data, reading, choice)
-    paper = paper_set(like, labelled.source.format or "", *(path.name for path in data))
+    labelled = read_training_table(data, reading, choice)
+    paper = paper_set(like, labelled.format or "", *(path.name for path in data))
     plan = Plan(paper, noisy, baselines, rows, changes, only or (), skip or ())
     publish(reproduce_sinner(labelled, plan, study), study)
 
@@ -131,9 +131,9 @@ def fusion(
     Example: `qtriage reproduce fusion KDDTrain+.txt KDDTest+.txt -o study --minutes 60`
     """
     from qtriage.studies.fusion.study import read_split, reproduce_fusion
-    from qtriage.workflows.tuning.search import Budget
+    from qtriage.tuning.search import SearchLimits
 
-    budget = Budget.of_minutes(trials, minutes)
+    budget = SearchLimits(trials, minutes and 60 * minutes)
     publish(reproduce_fusion(read_split(data, reading, choice, study), budget, study), study)
 
 
@@ -154,7 +154,7 @@ def unlearning(
     """
     from qtriage.studies.unlearning import reproduce_unlearning
 
-    rows = read_training_rows(data, reading, choice)
+    rows = read_training_table(data, reading, choice)
     publish(reproduce_unlearning(rows, benign, study), study)
 
 

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from qtriage.cli.extras import needing
 from qtriage.cli.options import ModelArgument
+from qtriage.cli.startup import needing
 from qtriage.cli.terminal import tell
 
 

@@ -1,6 +1,10 @@
-"""Getting the engine ready in the commands that train."""
+"""The imports that need care: JAX's, and those of the extras."""
 
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from qtriage.errors import SettingsError
 
 
 def start_engine() -> None:
@@ -18,3 +22,13 @@ def start_engine() -> None:
     if interrupts:
         signal.raise_signal(signal.SIGINT)
     cache_compilations()
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """Around the imports that need an extra."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        message = f"This command needs {error.name}: pip install 'qtriage[{extra}]'."
+        raise SettingsError(message) from None

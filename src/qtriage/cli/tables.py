@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from qtriage.cli.terminal import show, show_table, tell_notes
-from qtriage.workflows.wording import counted, listed
+from qtriage.wording import counted, listed
 
 if TYPE_CHECKING:
+    from qtriage.data.columns import ColumnReport
     from qtriage.evaluation.intervals import Intervals
     from qtriage.evaluation.metrics import Confusion, Metrics
-    from qtriage.workflows.columns import ColumnReport
 
 _LARGEST_MATRIX, _COMMONEST_MISTAKES = 12, 20
 _FEATURES_SHOWN, _DROPPED_SHOWN = 12, 100
@@ -33,7 +33,7 @@ def show_columns(report: "ColumnReport", every: bool = False) -> None:
             by_use[use].append(name)
         for use, names in by_use.items():
             shown = names if every else names[:limit]
-            more = f" and {len(names) - len(shown):,} more" * (len(names) > len(shown))
+            more = f" and {len(names) - len(shown):,} more" if len(names) > len(shown) else ""
             rows.append((use, ", ".join(shown) + more))
     show_table(["Use", "Columns"], rows, prose=True)
 
@@ -80,7 +80,7 @@ def show_metrics(metrics: "Metrics", intervals: "Intervals | None" = None) -> No
         ]
         for name, scores in metrics.per_class.items()
     ]
-    show_table(header + ["Recall, 95%"] * bool(intervals), rows)
+    show_table([*header, "Recall, 95%"] if intervals else header, rows)
     _show_confusion(metrics.confusion)
     absent = {
         "Never trained on, so counted as missed": metrics.untrained_classes,

@@ -8,17 +8,17 @@ from typing import Literal
 
 import msgspec
 
-from qtriage.workflows.inert import inert
+from qtriage.escaping import escaped
 
 _UNLIMITED_WIDTH = 100_000
 
 
 def show(line: str = "") -> None:
-    print(inert(line), flush=True)
+    print(escaped(line), flush=True)
 
 
 def tell(line: str) -> None:
-    print(inert(line), file=sys.stderr)
+    print(escaped(line), file=sys.stderr)
 
 
 def tell_notes(notes: Iterable[str]) -> None:
@@ -44,9 +44,9 @@ def show_table(
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, title in enumerate(header):
         justify: Literal["left", "right"] = "left" if prose or index == 0 else "right"
-        table.add_column(Text(inert(title)), justify=justify, overflow="fold")
+        table.add_column(Text(escaped(title)), justify=justify, overflow="fold")
     for row in rows:
-        table.add_row(*(Text(inert(cell)) for cell in row))
+        table.add_row(*(Text(escaped(cell)) for cell in row))
     show()
     Console(width=None if prose else _UNLIMITED_WIDTH).print(table)
 

@@ -1,15 +1,11 @@
+import math
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from qtriage.cli.options import (
-    ColumnOptions,
-    DataArgument,
-    PointOptions,
-    ReadingOptions,
-    RecipeOptions,
-)
+from qtriage.cli.options import ColumnOptions, DataArgument, ReadingOptions
+from qtriage.cli.specification import SpecificationOptions
 from qtriage.cli.startup import start_engine
 from qtriage.cli.tables import column_notes, show_classes, show_columns
 from qtriage.cli.terminal import progress_bar, show, tell_notes
@@ -22,8 +18,7 @@ def train(
     ],
     reading: ReadingOptions,
     choice: ColumnOptions,
-    recipe: RecipeOptions,
-    point: PointOptions,
+    specification: SpecificationOptions,
     replace: Annotated[
         bool, typer.Option("--replace", help="Discard a model that forget or add has changed.")
     ] = False,
@@ -34,21 +29,38 @@ def train(
 
     Example: `qtriage train flows.csv --target attack -o model`
     """
-    from qtriage.learners.sharded import operating_at
-    from qtriage.workflows.reservoir import read_within_budget
-    from qtriage.workflows.train import prepare, train
+    from qtriage.data.columns import report_columns
+    from qtriage.data.reservoir import read_within_budget
+    from qtriage.forgetting.folder import Folder
+    from qtriage.pipeline.fitting import fit
+    from qtriage.schema.conform import conform_counting
+    from qtriage.schema.inference import Inferred
+    from qtriage.schema.labels import class_counts
+    from qtriage.workers import count_jobs, warm_up
 
-    learner = operating_at(recipe.learner(), point)
-    prepare(learner, output, replace)
+    learner, sharding, folder = specification.learner, specification.sharding, Folder(output)
+    folder.check_usable(replace)
+    if sharding:
+        warm_up(min(sharding.shards, count_jobs(learner.jobs)))
     with progress_bar("Reading"):
-        rows = read_within_budget(data, reading, choice, learner)
+        budget = math.inf if sharding else learner.max_rows  # A store keeps every row.
+        table = read_within_budget(data, reading, choice, budget, learner.seed)
     with progress_bar("Training") as progress:
-        if learner.describe()["model"] != "sharded":  # Shards leave JAX to the workers.
+        if not sharding:  # Shards leave JAX to the workers.
             start_engine()
-        report = train(rows, learner, output, progress, replace)
-    show(f"Trained on {report.rows:,} rows ({report.format}) to predict {report.target!r}.")
-    show_classes(report.classes)
-    show_columns(report.columns)
+        trained = fit(specification, table, progress)
+        notes = [*table.notes, *trained.model.notes]
+        if folder.has_store():
+            notes.append(f"Purged the rows of the model that was in {output}.")
+        trained.save(output, replace)
+    if sharding:
+        notes.append(f"The training rows are kept in {folder.store}, for forget, add and audit.")
+    schema, classes = trained.model.schema, class_counts(table.labels, table.weights)
+    inferred = trained.inferred or Inferred(schema, *conform_counting(table.cells, schema))
+    columns = report_columns(inferred, table.labels)
+    show(f"Trained on {sum(classes.values()):,} rows ({table.format}) to predict {table.target!r}.")
+    show_classes(classes)
+    show_columns(columns)
     show()
-    tell_notes([*report.notes, *column_notes(report.columns)])
+    tell_notes([*notes, *column_notes(columns)])
     show(f"Saved the model in {output}")

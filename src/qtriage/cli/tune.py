@@ -4,17 +4,11 @@ from typing import Annotated
 
 import typer
 
-from qtriage.cli.options import (
-    ColumnOptions,
-    DataArgument,
-    JsonOption,
-    ReadingOptions,
-    RecipeOptions,
-    option,
-)
+from qtriage.cli.options import ColumnOptions, DataArgument, JsonOption, ReadingOptions, option
+from qtriage.cli.specification import SpecificationOptions
 from qtriage.cli.terminal import progress_bar, show, show_json, show_table, tell, tell_notes
-from qtriage.workflows.labelled import read_training_rows
-from qtriage.workflows.wording import counted
+from qtriage.data.roles import read_training_table
+from qtriage.wording import counted
 
 _SEARCH = "Search"
 
@@ -27,7 +21,7 @@ def tune(
     ],
     reading: ReadingOptions,
     choice: ColumnOptions,
-    recipe: RecipeOptions,
+    specification: SpecificationOptions,
     trials: Annotated[
         int | None, option(_SEARCH, "N", "Trials in all. Without a budget, 50.")
     ] = None,
@@ -45,15 +39,13 @@ def tune(
     Example: `qtriage tune flows.csv -o tuned --minutes 10`, then
     `qtriage train flows.csv --settings tuned -o model`
     """
-    from qtriage.workflows.tuning.rows import tune_rows
-    from qtriage.workflows.tuning.search import Budget
+    from qtriage.tuning.search import SearchLimits, search
 
-    budget = Budget.of_minutes(trials, minutes)
-    recipe.learner()  # A bad setting is refused before a long read.
+    limits = SearchLimits(trials, minutes and 60 * minutes)
     with progress_bar("Reading"):
-        rows = read_training_rows(data, reading, choice)
+        table = read_training_table(data, reading, choice)
     with progress_bar("Tuning") as progress:
-        result = tune_rows(rows, recipe, space, budget, output, progress)
+        result = search(specification, table, space, limits, output, progress)
     if as_json:
         show_json(result)
     else:
@@ -67,5 +59,5 @@ def tune(
             show_table(["Setting", "Value"], changes)
         else:
             show("No trial did better, so the settings stay as they were.")
-    tell_notes(rows.notes)
+    tell_notes(table.notes)
     tell(f"Train with --settings {output}")

@@ -2,23 +2,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 
-from qtriage.cli.options import (
-    ColumnOptions,
-    DataArgument,
-    JsonOption,
-    PointOptions,
-    ReadingOptions,
-    RecipeOptions,
-    option,
-)
+from qtriage.cli.options import ColumnOptions, DataArgument, JsonOption, ReadingOptions, option
+from qtriage.cli.specification import SpecificationOptions
 from qtriage.cli.startup import start_engine
 from qtriage.cli.tables import column_notes, figure, show_columns, show_metrics
 from qtriage.cli.terminal import progress_bar, show, show_json, show_table, tell_notes
-from qtriage.workflows.labelled import read_training_rows
-from qtriage.workflows.wording import counted
+from qtriage.data.roles import read_training_table
+from qtriage.wording import counted
 
 if TYPE_CHECKING:
-    from qtriage.workflows.validate import FoldReport, Validation
+    from qtriage.evaluation.validate import FoldReport, Validation
 
 _SPLIT = "Splitting"
 
@@ -27,8 +20,7 @@ def validate(
     data: DataArgument,
     reading: ReadingOptions,
     choice: ColumnOptions,
-    recipe: RecipeOptions,
-    point: PointOptions,
+    specification: SpecificationOptions,
     split: Annotated[
         str, option(_SPLIT, "HOW", "stratified, duplicates, group:COLUMN or time:COLUMN.")
     ] = "stratified",
@@ -47,16 +39,14 @@ def validate(
 
     Example: `qtriage validate flows.csv --split time:ts --folds 3`
     """
-    from qtriage.learners.sharded import operating_at
-    from qtriage.workflows.validate import Split, validate
+    from qtriage.evaluation.validate import Split, validate
 
-    learner = operating_at(recipe.learner(), point)
-    how = Split(split, folds, within_class, recipe.seed)
+    how = Split(split, folds, within_class, specification.learner.seed)
     with progress_bar("Reading"):
-        rows = read_training_rows(data, reading, choice)
+        table = read_training_table(data, reading, choice)
     with progress_bar("Validating") as progress:
         start_engine()
-        result = validate(rows, learner, how, progress, recipe.jobs)
+        result = validate(table, specification, how, progress)
     if as_json:
         rest = msgspec.structs.asdict(result)
         show_json(rest.pop("metrics"), rest)

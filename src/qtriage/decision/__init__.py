@@ -1,1 +1,1 @@
-"""Costs, a false-alarm budget and abstention. They change verdicts, never probabilities."""
+"""From probabilities to verdicts: class weights, costs, a false-alarm budget and abstention."""

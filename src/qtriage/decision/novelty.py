@@ -1,16 +1,15 @@
 """Rows unlike any training data: those far from every centre of a k-means clustering."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import polars as pl
 from msgspec import Struct
 from msgspec.structs import replace
 
+from qtriage.data.examples import Examples
+from qtriage.data.sampling import MAX_ROWS, within_budget
 from qtriage.encoders.hashing import hash_rows
 from qtriage.encoders.table import TableEncoder
 from qtriage.qlearning.order import weighted_pass
-from qtriage.readers.table import Kind
 
 CENTRES = 256
 STRANGE_SHARE = 0.01
@@ -28,14 +27,10 @@ class Novelty(Struct, frozen=True):
     limit: float
 
     @classmethod
-    def fit(
-        cls,
-        features: pl.DataFrame,
-        kinds: Mapping[str, Kind],
-        labels: np.ndarray,
-        weights: np.ndarray,
-    ) -> "Novelty | None":
-        """From rows in random order: a fifth sets the limit. None where they are too few."""
+    def fit(cls, examples: Examples) -> "Novelty | None":
+        """A fifth of the rows sets the limit. None where they are too few."""
+        examples, _ = within_budget(examples, examples.keys(0), MAX_ROWS)
+        features, labels, weights = examples.features, examples.labels, examples.weights
         held = np.arange(len(labels)) % 5 == 4
         # Rare classes get more than their share of the centres.
         evened = weights * np.bincount(labels, weights)[labels] ** -0.5
@@ -43,7 +38,7 @@ class Novelty(Struct, frozen=True):
         distinct = drawn[np.unique(hash_rows(features[drawn]), return_index=True)[1]]
         if len(distinct) < LEAST_ROWS:
             return None
-        encoder, _ = TableEncoder.fit(features[drawn], kinds, labels[drawn])
+        encoder, _ = TableEncoder.fit(features[drawn], examples.kinds, labels[drawn])
         mean, reach = encoder.numbers.mean, REACH / encoder.numbers.scale
         numbers = replace(encoder.numbers, lowest=mean - reach, highest=mean + reach)
         encoder = replace(encoder, numbers=numbers)

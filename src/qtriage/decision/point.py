@@ -8,11 +8,13 @@ import numpy as np
 import polars as pl
 from msgspec import Struct
 
-from qtriage.decision.alarms import lowest_budget, percent
+from qtriage.decision.alarms import lowest_budget
 from qtriage.decision.policy import Policy
 from qtriage.errors import SettingsError
-from qtriage.qlearning.rewards import from_costs
 from qtriage.schema.labels import label_keys
+from qtriage.wording import percent
+
+Costs = dict[str, dict[str, float]]
 
 _LARGEST_COST = 1e9
 
@@ -20,7 +22,7 @@ _LARGEST_COST = 1e9
 class OperatingPoint(Struct, frozen=True, omit_defaults=True):
     benign: str | None = None
     max_false_alarms: float | None = None
-    costs: dict[str, dict[str, float]] | None = None
+    costs: Costs | None = None
     abstain: bool = False
 
     @classmethod
@@ -53,6 +55,9 @@ class OperatingPoint(Struct, frozen=True, omit_defaults=True):
     def needs_scores(self) -> bool:
         return self.benign is not None or self.abstain
 
+    def benign_number(self, classes: Sequence[object]) -> int | None:
+        return None if self.benign is None else class_number(self.benign, classes)
+
     def check(self, classes: Sequence[object]) -> None:
         """Refuse a name that is no class: it would be ignored in silence."""
         named = [] if self.benign is None else [("The benign class is", self.benign)]
@@ -64,16 +69,16 @@ class OperatingPoint(Struct, frozen=True, omit_defaults=True):
                     f"{role} {name!r}, but the classes are {', '.join(map(repr, classes))}."
                 )
 
-    def check_kept(self, policy: Policy | None) -> None:
+    def check_kept(self, policy: Policy) -> None:
         """Refuse a budget that the benign rows are too few to vouch for."""
         if shortfall := self.shortfall(policy):
             raise SettingsError(f"{shortfall} Raise the budget, or add benign rows.")
 
-    def shortfall(self, policy: Policy | None) -> str | None:
+    def shortfall(self, policy: Policy) -> str | None:
         if self.max_false_alarms is None:
             return None
         asked = f"a false-alarm rate of {percent(self.max_false_alarms)}"
-        if not policy or not policy.alarm:
+        if not policy.alarm:
             return f"No held-out row is {self.benign!r}, so nothing supports {asked}."
         if (reached := policy.alarm.reached).within_budget:
             return None
@@ -82,16 +87,16 @@ class OperatingPoint(Struct, frozen=True, omit_defaults=True):
             f"rate that they support is {percent(lowest_budget(reached.rows))}."
         )
 
-    def rewards(self, classes: Sequence[object]) -> np.ndarray | None:
-        """Minus the costs. Those of a class that has been forgotten are left out."""
-        if not self.costs:
-            return None
-        names = {name for true, row in self.costs.items() for name in (true, *row)}
-        numbers = {name: str(class_number(name, classes)) for name in names}
-        costs: dict[str, dict[str, float]] = {}
-        for true, row in self.costs.items():
-            costs.setdefault(numbers[true], {}).update({numbers[name]: row[name] for name in row})
-        return from_costs(costs, [str(number) for number in range(len(classes))])
+
+def cost_rewards(costs: Costs, classes: Sequence[object]) -> np.ndarray:
+    """Minus ``costs[true][predicted]``. Where unlisted, a miss costs 1 and a hit nothing."""
+    table = np.eye(len(classes)) - 1
+    for true, row in costs.items():
+        for predicted, cost in row.items():
+            cell = class_number(true, classes), class_number(predicted, classes)
+            if None not in cell:  # Such a class has been forgotten.
+                table[cell] = -cost
+    return table
 
 
 def class_number(name: str, classes: Sequence[object]) -> int | None:
@@ -121,10 +126,10 @@ def _rate(given: Any) -> float:
     return float(f"{rate:.12g}")
 
 
-def _costs(given: Any) -> dict[str, dict[str, float]]:
+def _costs(given: Any) -> Costs:
     if not isinstance(given, Mapping) or not all(isinstance(r, Mapping) for r in given.values()):
         raise SettingsError("costs map each true class to a mapping of verdicts to their cost.")
-    costs: dict[str, dict[str, float]] = {}
+    costs: Costs = {}
     for true in sorted(given, key=str):
         for verdict in sorted(given[true], key=str):
             if not abs(cost := _number(given[true][verdict])) <= _LARGEST_COST:

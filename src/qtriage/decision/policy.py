@@ -1,4 +1,4 @@
-"""An operating point once it is fitted: what a model keeps, and applies to every score."""
+"""The decision once it is fitted: what a model keeps, and applies to every score."""
 
 import numpy as np
 import polars as pl
@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from qtriage.decision.alarms import Alarm
 from qtriage.decision.novelty import Novelty
+from qtriage.decision.scores import Scores
 
 UNSURE, STRANGE = "the model is unsure", "unlike any training data"
 
@@ -26,11 +27,17 @@ class Abstention(Struct, frozen=True):
 
 class Policy(Struct, frozen=True):
     rewards: np.ndarray | None = None
-    """Minus the user's costs, in place of the learner's own rewards."""
+    """``rewards[label, verdict]``: class weights, or minus the costs. None lets Q-values decide."""
     alarm: Alarm | None = None
     abstention: Abstention | None = None
 
-    def values(self, probabilities: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """The value of each verdict. The largest is the decision."""
-        values = values if self.rewards is None else probabilities @ self.rewards
-        return self.alarm.values(probabilities, values) if self.alarm else values
+    def apply(self, scores: Scores, features: pl.DataFrame) -> Scores:
+        """With the value of each verdict, and the reasons for review."""
+        probabilities, values, unseen, review = scores
+        if self.rewards is not None:
+            values = probabilities @ self.rewards
+        if self.alarm:
+            values = self.alarm.values(probabilities, values)
+        if self.abstention:
+            review = review.fill_null(self.abstention.reasons(probabilities, features))
+        return Scores(probabilities, values, unseen, review)

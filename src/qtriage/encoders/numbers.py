@@ -30,9 +30,8 @@ class NumberEncoder(Struct, frozen=True):
         lowest, highest = values.min(axis=1), values.max(axis=1)
         for column in np.flatnonzero(~np.isfinite(lowest) | ~np.isfinite(highest)):
             finite = values[column, np.isfinite(values[column])]
-            lowest[column], highest[column] = (
-                (finite.min(), finite.max()) if len(finite) else (0, 0)
-            )
+            finite = finite if len(finite) else np.zeros(1)
+            lowest[column], highest[column] = finite.min(), finite.max()
         missing = np.isnan(values)
         mean, scale = np.zeros_like(lowest), np.ones_like(lowest)
         if scaling != "none":

@@ -1,1 +1,1 @@
-"""The scikit-learn front of the learners."""
+"""What the scikit-learn estimators of all kinds share."""

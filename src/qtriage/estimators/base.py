@@ -1,8 +1,9 @@
-"""What every qtriage estimator does: take any table, fit a learner, and score with its model."""
+"""What every qtriage estimator does: hand any table to the pipeline, as scikit-learn expects."""
 
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -10,52 +11,42 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from msgspec.structs import asdict
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from qtriage.decision.point import OperatingPoint
+from qtriage.decision.scores import Scores
 from qtriage.errors import DataError
-from qtriage.estimators.inputs import (
-    has_names,
-    sparse_width,
-    to_cells,
-    to_labels,
-    to_training_cells,
-    to_weights,
-)
-from qtriage.evaluation.explanation import effects
-from qtriage.learners.examples import Examples, Learner
-from qtriage.learners.sharded import operating_at
-from qtriage.learners.training import to_examples, train_model
+from qtriage.estimators.inputs import has_names, sparse_width, to_cells, training_table
+from qtriage.forgetting.folder import save_alone
+from qtriage.forgetting.store import Store
+from qtriage.models.explanation import effects
 from qtriage.models.model import Model
-from qtriage.models.scores import Scores
-from qtriage.readers.table import Kind
-from qtriage.schema.columns import Schema
-from qtriage.schema.conform import conform, conform_counting
-from qtriage.schema.inference import infer_schema
-from qtriage.store.folder import save_alone
+from qtriage.models.protocol import Learner
+from qtriage.models.specification import Specification
+from qtriage.pipeline.fitting import fit
+from qtriage.pipeline.scoring import score
+from qtriage.readers.table import Kind, Table
+from qtriage.schema.conform import conform
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class Classifier(ClassifierMixin, BaseEstimator, ABC):
-    """Subclasses store their settings, and say which learner those describe."""
+    """Subclasses add their own settings as fields, and say which learner those describe."""
 
-    kinds: Mapping[str, Kind] | None
-    keep: Sequence[str] | None
-    random_state: Any
-    benign: Any
-    max_false_alarms: float | str | None
-    costs: Mapping[Any, Mapping[Any, float]] | None
-    abstain: bool
+    kinds: Mapping[str, Kind] | None = None
+    keep: Sequence[str] | None = None
+    random_state: Any = 0
+    benign: Any = None
+    max_false_alarms: float | str | None = None
+    costs: Mapping[Any, Mapping[Any, float]] | None = None
+    abstain: bool = False
 
     @abstractmethod
     def learner(self) -> Learner:
         """The learner that these settings describe."""
-
-    @classmethod
-    @abstractmethod
-    def from_settings(cls, settings: Mapping[str, Any]) -> Self:
-        """The unfitted estimator whose learner describes itself by `settings`."""
 
     def operating_point(self) -> OperatingPoint:
         """The settings that turn probabilities into verdicts."""
@@ -63,43 +54,44 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             self.benign, self.max_false_alarms, self.costs, self.abstain
         )
 
+    def specification(self) -> Specification:
+        return self._specification_of(self.learner())
+
+    def _specification_of(self, learner: Learner) -> Specification:
+        keep = [self.keep] if isinstance(self.keep, str) else self.keep
+        kinds, keep = dict(self.kinds or {}), () if keep is None else tuple(keep)
+        return Specification(learner, None, self.operating_point(), kinds, keep)
+
+    @classmethod
+    def parameters_for(cls, specification: Specification) -> dict[str, Any]:
+        """The constructor's arguments that give this specification. Subclasses add their own."""
+        return asdict(specification.point) | {
+            "kinds": specification.kinds or None,
+            "keep": list(specification.keep) or None,
+            "random_state": specification.learner.seed,
+        }
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a NumPy, SciPy sparse, pandas or Polars table, or a list of call lists.
 
         Named columns that would give the label away are left out; see ``dropped_columns_``.
         """
-        learner = operating_at(self.learner(), self.operating_point())
-        features, labels, schema, columns = self._surveyed(X, y)
-        weights = to_weights(sample_weight, len(labels))
-        self._adopt(train_model(learner, features, labels, schema, weights=weights), columns)
-        if has_names(X):  # Also where they are those that an array's columns would get.
-            self.feature_names_in_ = np.array(columns, object)
+        return self._fit(training_table(X, y, sample_weight))
+
+    def _fit(self, table: Table) -> Self:
+        model, store, _ = fit(self.specification(), table)
+        self.adopt(model, store)
+        if table.guard:  # X had names, even if they are those that an array's columns would get.
+            self.feature_names_in_ = np.array(self._columns, object)
         return self
 
-    def examples(self, X: Any, y: Any) -> Examples:
-        """X and y as `fit` would hand them to the learner."""
-        return to_examples(*self._surveyed(X, y)[:3])
-
-    def _surveyed(self, X: Any, y: Any) -> tuple[pl.DataFrame, pl.Series, Schema, list[str]]:
-        """The conformed features, the labels, the schema and all of X's column names."""
-        cells = to_training_cells(X)
-        labels = to_labels(y, cells.height)
-        if sparse_width(cells.columns):
-            schema, features = Schema({cells.columns[0]: "sparse"}), cells
-        else:
-            schema, features, _ = infer_schema(
-                cells, labels, kinds=self.kinds, keep=self.keep or (), guard=has_names(X)
-            )
-        return features, labels, schema, cells.columns
-
-    def _adopt(self, model: Model, columns: list[str] | None = None) -> Self:
-        """Take `model` as the fitted state. `columns` are those that `fit` was given."""
-        columns = columns or list(model.schema.kinds)
-        self.model_ = model
+    def adopt(self, model: Model, store: Store | None) -> Self:
+        """Take `model` as the fitted state."""
+        self.model_, self._store = model, store
+        self._columns = columns = list(model.origin.inputs or model.schema.kinds)
         self.classes_ = np.array(model.classes)
         self.dropped_columns_ = model.schema.dropped
         self.n_features_in_ = sparse_width(columns) or len(columns)
-        self._columns = columns
         self.__dict__.pop("feature_names_in_", None)
         if not sparse_width(columns) and columns != [f"x{at}" for at in range(len(columns))]:
             self.feature_names_in_ = np.array(columns, object)
@@ -110,28 +102,29 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31))
 
-    def _cells(self, X: Any) -> pl.DataFrame:
+    def _table(self, X: Any) -> Table:
         """X under the model's column names: matched by name where both have names."""
         check_is_fitted(self)
         only_calls = len(self._columns) == 1 and "calls" in self.model_.schema.kinds.values()
         cells = to_cells(X, sparse_width(self._columns) is not None, only_calls)
         if has_names(X) and hasattr(self, "feature_names_in_"):
-            return cells
+            return Table(cells)
         if hasattr(X, "columns") and set(self._columns) <= set(cells.columns):
-            return cells
+            return Table(cells)
         if (width := sparse_width(cells.columns) or cells.width) != self.n_features_in_:
             raise DataError(
                 f"X has {width} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        return cells.rename(dict(zip(cells.columns, self._columns, strict=True)))
+        return Table(cells.rename(dict(zip(cells.columns, self._columns, strict=True))))
 
     def _scores(self, X: Any) -> Scores:
-        features, bad_cells = conform_counting(self._cells(X), self.model_.schema)
-        if bad_cells:
-            message = f"Text in numeric columns was scored as missing: {bad_cells}."
+        table = self._table(X)
+        verdicts = score(self.model_, table)
+        if verdicts.bad_cells:
+            message = f"Text in numeric columns was scored as missing: {verdicts.bad_cells}."
             warnings.warn(message, stacklevel=3)
-        return self.model_.score_features(features)
+        return verdicts.scores
 
     def predict(self, X: Any) -> np.ndarray:
         """The class of highest expected reward: it may be a rare one that is not likeliest."""
@@ -168,8 +161,8 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
         The effect is in log-odds, and above 0 where the cell or call speaks for the verdict.
         """
-        features = conform(self._cells(X), self.model_.schema)
-        verdicts = self.model_.score_features(features).values.argmax(axis=1)
+        features = conform(self._table(X).cells, self.model_.schema)
+        verdicts = self.model_.score(features).values.argmax(axis=1)
         return effects(self.model_, features, verdicts)
 
     def save(self, folder: str | PathLike[str], replace: bool = False) -> None:

@@ -1,6 +1,7 @@
 """What callers pass as X, y and sample_weight, checked the way scikit-learn's users expect."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,9 @@ import scipy.sparse
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from qtriage.data.dataset import Features
 from qtriage.errors import DataError
+from qtriage.readers import Table
 from qtriage.schema.frames import as_frame, as_lists, as_series
 
 DENSE_WIDTH = 512
@@ -45,14 +48,42 @@ def to_cells(X: Any, sparse: bool | None = None, calls: bool | None = None) -> p
     return rows.to_frame(f"{_SPARSE_PREFIX}{matrix.shape[1]}")
 
 
-def to_training_cells(X: Any) -> pl.DataFrame:
-    cells = to_cells(X)
+def training_table(X: Any, y: Any, sample_weight: Any = None, ids: Any = None) -> Table:
+    """What `fit` was given. If X comes from `read`, with all that was known of its files."""
+    cells, read_as = to_cells(X), X.read_as if isinstance(X, Features) else None
     if not cells.height or not cells.width:
         raise DataError(
             f"X has {cells.height} sample(s) and {cells.width} feature(s) (shape=("
             f"{cells.height}, {cells.width})) while a minimum of 1 is required."
         )
-    return cells
+    table = Table(cells, guard=has_names(X))
+    if sparse_width(cells.columns):
+        table = replace(table, kinds={cells.columns[0]: "sparse"})
+    elif read_as and set(cells.columns) <= set(read_as.cells.columns):
+        # Blanks stand in for the columns that were left out, so that the model can name them.
+        given = {column.name: column for column in cells}
+        columns = [given.get(each.name, each.clear(cells.height)) for each in read_as.cells]
+        table = replace(read_as, cells=pl.DataFrame(columns))
+    name = getattr(y, "name", None)
+    target = name if name and isinstance(name, str) else table.target
+    table = replace(table, target=target, inputs=tuple(cells.columns))
+    return with_labels(table, y, sample_weight, ids)
+
+
+def with_labels(table: Table, y: Any, sample_weight: Any = None, ids: Any = None) -> Table:
+    rows = table.cells.height
+    labels, ids = to_labels(y, rows), None if ids is None else to_ids(ids)
+    if ids is not None and len(ids) != rows:
+        raise DataError(f"X has {rows:,} rows, but there are {len(ids):,} ids.")
+    weights = to_weights(sample_weight, rows)
+    return replace(table, labels=labels, written_labels=None, ids=ids, weights=weights)
+
+
+def to_ids(values: Any) -> pl.Series:
+    """A lone value is one id, and never a sequence of letters."""
+    if np.isscalar(values):
+        return as_series([values])
+    return as_series(values if hasattr(values, "dtype") else list(values))
 
 
 def to_labels(y: Any, rows: int) -> pl.Series:

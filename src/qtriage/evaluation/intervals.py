@@ -4,9 +4,9 @@ import msgspec
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy.stats import binomtest
 
 from qtriage.evaluation.metrics import Outcomes, confusion_cells, precision_recall_f1
+from qtriage.statistics import effective_rows, wilson
 
 _RESAMPLES = 1000
 
@@ -62,7 +62,6 @@ def confidence_intervals(outcomes: Outcomes, groups: NDArray[np.integer], seed: 
 
 def _wilson(hits: NDArray[np.bool_], groups: NDArray[np.integer]) -> tuple[float, float]:
     """With Kish's effective number of rows, widened if need be to hold the measured share."""
-    sizes = np.unique_counts(groups).counts.astype(np.float64)
-    trials, share = round(sizes.sum() ** 2 / (sizes**2).sum()), float(hits.mean())
-    low, high = binomtest(round(share * trials), trials).proportion_ci(method="wilson")
-    return min(float(low), share), max(float(high), share)
+    trials, share = effective_rows(np.unique_counts(groups).counts), float(hits.mean())
+    low, high = wilson(round(share * trials) / trials, trials)
+    return min(low, share), max(high, share)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from qtriage.schema.labels import class_counts
+from qtriage.statistics import f1_scores
 
 Floats = NDArray[np.floating]
 
@@ -125,7 +126,7 @@ def precision_recall_f1(counts: NDArray[np.number]) -> tuple[Floats, Floats, Flo
     hits = np.diagonal(counts).astype(np.float64)
     actual, predicted = counts.sum(axis=1), counts.sum(axis=0)[: len(hits)]
     precision = np.divide(hits, predicted, out=np.zeros_like(hits), where=predicted > 0)
-    return precision, hits / actual, 2 * hits / (actual + predicted)
+    return precision, hits / actual, f1_scores(hits, actual, predicted)
 
 
 def expected_calibration_error(truth: NDArray[np.int64], probabilities: Floats) -> float:

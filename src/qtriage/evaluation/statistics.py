@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 import numpy as np
-from scipy.stats import ttest_rel
-from statsmodels.stats.diagnostic import lilliefors
+from scipy.stats import goodness_of_fit, norm, ttest_rel
 
 from qtriage.errors import DataError
 
@@ -37,4 +36,5 @@ def compare_paired(first: Sequence[float], second: Sequence[float]) -> Compariso
 def _normality(scores: Sequence[float]) -> float | None:
     if len(scores) < _LEAST_FOR_LILLIEFORS or np.ptp(scores) <= _ROUNDING:
         return None
-    return float(lilliefors(np.asarray(scores))[1])
+    # Lilliefors' test is Kolmogorov and Smirnov's, with the mean and the spread estimated.
+    return float(goodness_of_fit(norm, scores, statistic="ks", rng=0).pvalue)

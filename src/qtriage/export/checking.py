@@ -10,7 +10,7 @@ import polars as pl
 from qtriage.errors import ModelError
 from qtriage.export.translation import to_onnx
 from qtriage.models.model import Model
-from qtriage.models.scores import REVIEW
+from qtriage.pipeline.scoring import Verdicts
 
 TOLERANCE = 1e-5
 _ROWS, _ODD_SHARE = 512, 0.02
@@ -29,10 +29,9 @@ def checked_export(model: Model) -> Exported:
     onnx.checker.check_model(graph)
     data, features = graph.SerializeToString(), _made_up_rows(model)
     verdicts, probabilities, _ = run(data, features)
-    ours = model.score_features(features)
+    found = Verdicts.of(model, features)
+    ours, expected = found.scores, found.predictions
     difference = float(np.abs(probabilities - ours.probabilities).max())
-    names = pl.Series([str(name) for name in model.classes])
-    expected = names.gather(ours.values.argmax(axis=1)).set(ours.review.is_not_null(), REVIEW)
     ranked = np.sort(ours.values, axis=1)
     differing = (verdicts != expected.to_numpy()) & (ranked[:, -1] - ranked[:, -2] > TOLERANCE)
     if not difference <= TOLERANCE or differing.any():

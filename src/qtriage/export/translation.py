@@ -9,17 +9,17 @@ import numpy as np
 import onnx
 
 from qtriage.decision.alarms import TINY, Alarm
-from qtriage.decision.policy import Abstention, Policy
+from qtriage.decision.policy import Abstention
+from qtriage.decision.scores import REVIEW
 from qtriage.encoders.numbers import NumberEncoder
 from qtriage.encoders.table import TableEncoder
 from qtriage.encoders.tokens import UNKNOWN
 from qtriage.errors import SettingsError
 from qtriage.export.graph import Graph, Tensor, side_by_side
-from qtriage.models import calibration, fusion
-from qtriage.models.dqn import DQNScorer, Network
+from qtriage.models import calibration
+from qtriage.models.dqn.scorer import DQNScorer, Network
 from qtriage.models.model import Model
-from qtriage.models.scores import REVIEW
-from qtriage.models.sharded import ShardedScorer
+from qtriage.models.sharded.scorer import ShardedScorer
 from qtriage.readers.names import distinct_names
 
 OUTPUTS = ("prediction", "probabilities", "values")
@@ -33,25 +33,23 @@ def to_onnx(model: Model) -> onnx.ModelProto:
     kinds = model.schema.kinds
     # A column that is named like an output is the one that gets renamed.
     names = distinct_names([*OUTPUTS, *kinds])[len(OUTPUTS) :]
+    types = {"number": np.float32, "category": object}
     columns = {
-        column: graph.input(name, np.float32 if kinds[column] == "number" else object).reshape(
-            -1, 1
-        )
+        column: graph.input(name, types[kinds[column]]).reshape(-1, 1)
         for column, name in zip(kinds, names, strict=True)
     }
     scores = [_scores(scorer, columns) for scorer in scorers]
     probabilities, values = (
         _vote(model.scorer, scores) if isinstance(model.scorer, ShardedScorer) else scores[0]
     )
-    policy = model.policy or Policy()
+    policy = model.policy
     values = values if policy.rewards is None else probabilities @ policy.rewards
     values = _alarmed(policy.alarm, probabilities, values) if policy.alarm else values
     chosen = values.argmax()
     if policy.abstention:
         chosen = chosen.unless(_doubted(policy.abstention, probabilities, columns), len(classes))
-    graph.output(
-        "prediction", graph.constant([*classes, REVIEW], object).op("Gather", chosen.reshape(-1))
-    )
+    verdicts = graph.constant([*classes, REVIEW], object)
+    graph.output("prediction", verdicts.op("Gather", chosen.reshape(-1)))
     graph.output("probabilities", probabilities, len(classes))
     graph.output("values", values, len(classes))
     exported = graph.model()
@@ -137,24 +135,28 @@ def _scores(scorer: DQNScorer, columns: Columns) -> tuple[Tensor, Tensor]:
         half = (outputs @ decoder[:-1] + decoder[-1]) * 0.5
         logits = (half + (half * half + calibration.FLOOR**2).op("Sqrt")).op("Log")
     probabilities = (logits * scorer.calibration.scale + scorer.calibration.offsets).op("Softmax")
-    return probabilities, outputs if scorer.rewards is None else probabilities @ scorer.rewards
+    return probabilities, outputs if scorer.learns_q_values else probabilities
 
 
 def _vote(scorer: ShardedScorer, scores: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
-    probabilities, values = zip(*scores, strict=True)
+    probabilities = [own for own, _ in scores]
+    values = [
+        q_values if rewards is None else own @ rewards
+        for (own, q_values), rewards in zip(scores, scorer.shard_rewards, strict=True)
+    ]
     if not scorer.geometric:
         mean = _weighted(probabilities, scorer.shares)
     else:
         say, known = scorer.say
-        logs = _weighted(((each + fusion.FLOOR).op("Log") for each in probabilities), say)
+        logs = _weighted(
+            ((each + calibration.LEAST_PROBABILITY).op("Log") for each in probabilities), say
+        )
         mean = (logs.op("Div", known) + np.log(known)).op("Softmax")
     if scorer.vote == "majority":
         classes = np.arange(scorer.counts.shape[1])
         votes = (own.argmax().test("Equal", classes).cast(np.float64) for own in values)
         return mean, reduce(add, votes, mean * 0.5).op("Div", len(scores))
-    return mean, _weighted(
-        values, scorer.shares
-    ) if scorer.rewards is None else mean @ scorer.rewards
+    return mean, _weighted(values, scorer.shares)
 
 
 def _weighted(tensors: Iterable[Tensor], weights: np.ndarray) -> Tensor:
@@ -162,11 +164,14 @@ def _weighted(tensors: Iterable[Tensor], weights: np.ndarray) -> Tensor:
 
 
 def _alarmed(alarm: Alarm, probabilities: Tensor, values: Tensor) -> Tensor:
-    others = np.delete(np.arange(len(alarm.stakes)), alarm.benign)
-    threat, harmless = probabilities @ alarm.stakes[:, None], probabilities.columns([alarm.benign])
+    others = np.delete(np.arange(len(alarm.miss_costs)), alarm.benign)
+    threat, harmless = (
+        probabilities @ alarm.miss_costs[:, None],
+        probabilities.columns([alarm.benign]),
+    )
     odds = (threat + TINY).op("Log") - (harmless + TINY).op("Log")
     benign = values.columns(others).reduce("ReduceMax") - (odds - alarm.threshold)
-    places = np.insert(others, alarm.benign, len(alarm.stakes))
+    places = np.insert(others, alarm.benign, len(alarm.miss_costs))
     return side_by_side([values, benign]).columns(places)
 
 

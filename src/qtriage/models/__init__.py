@@ -1,1 +1,1 @@
-"""Fitted state, scoring, saving and loading, in NumPy alone."""
+"""One folder for each kind of model, and what the kinds share."""

@@ -12,21 +12,21 @@ import safetensors
 import safetensors.numpy
 
 from qtriage.errors import ModelError
-from qtriage.files import replacing
+from qtriage.files import MODEL_FILE, replacing
+from qtriage.models.migration import from_format_1
 from qtriage.models.model import Model
+from qtriage.models.protocol import Scorer
+from qtriage.models.registry import KINDS, find
 
-MODEL_FILE = "model.safetensors"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _KEY = "qtriage"
+_VERSIONED: Any = msgspec.defstruct("Versioned", [("format", int)])
 
 Saved = TypeVar("Saved")
 
 
-class _Version(msgspec.Struct):
+class _Envelope(msgspec.Struct):
     format: int
-
-
-class _Envelope(_Version):
     sha256: str
     content: msgspec.Raw
 
@@ -47,32 +47,46 @@ def to_bytes(value: object) -> bytes:
     return safetensors.numpy.save(arrays, {_KEY: msgspec.json.encode(envelope).decode()})
 
 
-def from_bytes(data: bytes, kind: type[Saved], origin: object) -> Saved:
-    """What `to_bytes` was given. Errors name the file as `origin`."""
+def from_bytes(data: bytes, kind: type[Saved], file: object) -> Saved:
+    """What `to_bytes` was given. `file` names it in errors."""
     try:
         arrays = safetensors.numpy.load(data)
         header = msgspec.json.decode(data[8 : 8 + int.from_bytes(data[:8], "little")])
     except (safetensors.SafetensorError, msgspec.DecodeError, KeyError, TypeError) as error:
-        raise ModelError(f"{origin} is truncated, or is not a qtriage model ({error}).") from error
+        raise ModelError(f"{file} is truncated, or is not a qtriage model ({error}).") from error
     text = (header.get("__metadata__") or {}).get(_KEY)
     if text is None:
-        raise ModelError(f"{origin} is a safetensors file, but not a qtriage model.")
+        raise ModelError(f"{file} is a safetensors file, but not a qtriage model.")
     try:
-        if (version := msgspec.json.decode(text, type=_Version).format) > FORMAT_VERSION:
-            raise ModelError(
-                f"{origin} has format {version}, from a newer qtriage: this one reads up to "
-                f"format {FORMAT_VERSION}. Upgrade qtriage."
-            )
+        check_version(text, FORMAT_VERSION, file)
         envelope = msgspec.json.decode(text, type=_Envelope)
         if envelope.sha256 != _checksum(bytes(envelope.content), arrays):
-            raise ModelError(f"{origin} is damaged: its checksum does not match.")
+            raise ModelError(f"{file} is damaged: its checksum does not match.")
+        content = msgspec.json.decode(envelope.content)
+        if envelope.format == 1 and kind is Model:
+            content = from_format_1(content)
+        return _built(content, kind, arrays)
+    except (msgspec.DecodeError, KeyError, TypeError) as error:
+        raise ModelError(f"{file} is damaged ({error}).") from error
 
-        def array_named(_: type, name: Any) -> np.ndarray:
-            return arrays[name]
 
-        return msgspec.json.decode(envelope.content, type=kind, dec_hook=array_named)
-    except (msgspec.DecodeError, KeyError) as error:
-        raise ModelError(f"{origin} is damaged ({error}).") from error
+def check_version(text: str | bytes, newest: int, file: object) -> None:
+    if (version := msgspec.json.decode(text, type=_VERSIONED).format) > newest:
+        raise ModelError(
+            f"{file} has format {version}, from a newer qtriage: this one reads up to "
+            f"format {newest}. Upgrade qtriage."
+        )
+
+
+def _built(content: Any, kind: type[Saved], arrays: Mapping[str, np.ndarray]) -> Saved:
+    def build(wanted: type, value: Any) -> Any:
+        if wanted is not Scorer:
+            return arrays[value]
+        if value["type"] not in KINDS:
+            raise ModelError(f"This qtriage has no model of the kind {value['type']!r}.")
+        return _built(value, find(value["type"], "scorer"), arrays)
+
+    return msgspec.convert(content, kind, dec_hook=build)
 
 
 def _checksum(content: bytes, arrays: Mapping[str, np.ndarray]) -> str:

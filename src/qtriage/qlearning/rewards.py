@@ -1,13 +1,12 @@
 """Reward tables: ``table[label, action]`` is what an action earns on a row of that class."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
 from qtriage.errors import SettingsError
 
-Costs = Mapping[str, Mapping[str, float]]
 EpisodeEnd = Literal["miss", "minority_miss", "data"]
 
 
@@ -65,25 +64,6 @@ def missed_threat(classes: Sequence[str]) -> np.ndarray:
             f"0, but the classes are {list(classes)[:10]}. Rename it, or give costs."
         )
     return np.asarray(2 * np.eye(len(classes)) - 1 - np.outer(~harmless, harmless))
-
-
-def from_costs(costs: Costs, classes: Sequence[str]) -> np.ndarray:
-    """Minus ``costs[true][predicted]``. Where unlisted, a miss costs 1 and a hit nothing."""
-    table = np.eye(len(classes)) - 1
-    for true, row in costs.items():
-        for predicted, cost in row.items():
-            if true in classes and predicted in classes:
-                table[classes.index(true), classes.index(predicted)] = -cost
-    return table
-
-
-def check_costs(costs: Costs, classes: Sequence[str]) -> None:
-    """Refuse a cost for a class that does not exist: it would be ignored in silence."""
-    unknown = {name for true, row in costs.items() for name in (true, *row)} - set(classes)
-    if unknown:
-        raise SettingsError(
-            f"costs name {sorted(unknown)}, but the classes are {sorted(classes)}",
-        )
 
 
 def episode_ends(counts: np.ndarray, rule: EpisodeEnd) -> np.ndarray:

@@ -17,6 +17,11 @@ class EncodedRows(NamedTuple):
     indices: Array
     values: Array
 
+    @classmethod
+    def of_dense(cls, dense: np.ndarray) -> "EncodedRows":
+        starts = np.zeros(len(dense) + 1, np.int32)
+        return cls(np.asarray(dense, np.float32), starts, starts[:0], np.zeros(0, np.float32))
+
 
 class Expansion(NamedTuple):
     """How each dense input follows from the column ``source`` of a row.
@@ -45,12 +50,6 @@ class SparseShape(NamedTuple):
     """The number of sparse inputs."""
     longest: int = 0
     """An upper bound on the entries of one row."""
-
-
-def dense_rows(dense: np.ndarray) -> EncodedRows:
-    """Rows without sparse entries."""
-    starts = np.zeros(len(dense) + 1, np.int32)
-    return EncodedRows(np.asarray(dense, np.float32), starts, starts[:0], np.zeros(0, np.float32))
 
 
 def states(

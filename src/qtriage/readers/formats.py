@@ -1,34 +1,14 @@
 """Which format a file has, from its content, and which module reads it."""
 
+from importlib import import_module
+
 from qtriage.errors import DataError, SettingsError
-from qtriage.readers import (
-    arff,
-    delimited,
-    executable,
-    json_lines,
-    parquet,
-    reports,
-    suricata,
-    traces,
-    xlsx,
-    zeek,
-)
 from qtriage.readers.options import ReadOptions
 from qtriage.readers.protocol import Format
 from qtriage.readers.source import Source
 
-REGISTRY = [
-    parquet.FORMAT,
-    xlsx.FORMAT,
-    executable.FORMAT,
-    suricata.FORMAT,
-    zeek.FORMAT,
-    reports.FORMAT,
-    json_lines.FORMAT,
-    arff.FORMAT,
-    traces.FORMAT,
-    delimited.FORMAT,
-]
+_MODULES = "parquet xlsx executable suricata zeek reports json_lines arff traces delimited".split()
+REGISTRY: list[Format] = [import_module(f"qtriage.readers.{name}").FORMAT for name in _MODULES]
 """The first to recognise a file reads it: binary before text, and particular before general."""
 FORMATS = tuple(sorted(name for format in REGISTRY for name in (format.name, *format.aliases)))
 TABLE_READERS = {format.name: format.tables for format in REGISTRY}

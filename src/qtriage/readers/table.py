@@ -1,9 +1,12 @@
-"""The one kind of table that every reader yields."""
+"""The one kind of table: readers yield it, and `fit` and `score` take it."""
 
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+import numpy as np
 import polars as pl
+
+from qtriage.wording import counted
 
 Kind = Literal["number", "category", "calls", "sparse"]
 
@@ -20,7 +23,8 @@ class Table:
     """
 
     cells: pl.DataFrame
-    format: str
+    format: str | None = None
+    """None for rows that come from Python."""
     target: str | None = None
     """The label column to use when the user names none."""
     label_columns: tuple[str, ...] = ()
@@ -39,6 +43,44 @@ class Table:
     """False where a column exists only because some row has it, as with the keys of JSON."""
     label_map: dict[str, str | None] = field(default_factory=dict)
     """The new name that each class was given, by its old one in lower case."""
+
+    # Readers leave the rest as it is. `data.roles` and the estimators fill it in.
+    labels: pl.Series = field(default_factory=pl.Series)
+    """Each row's class, or null. The target column is then no longer among the cells."""
+    written_labels: pl.Series | None = None
+    """The labels before their spellings were merged."""
+    ids: pl.Series | None = None
+    weights: np.ndarray | None = None
+    sampled: bool = False
+    """Whether these are some of the files' rows, and a weight is how many each stands for."""
+    keep: tuple[str, ...] = ()
+    """Columns that the leak guard must not leave out."""
+    guard: bool = True
+    left_out: int = 0
+    """How many rows of the files are not here. The notes say why."""
+    options: tuple[str, ...] = ()
+    """The names of the reading options that shaped these rows."""
+    inputs: tuple[str, ...] = ()
+    """The columns of the X that an estimator was given."""
+
+    def take(self, rows: np.ndarray) -> "Table":
+        """The labelled rows at these row numbers."""
+        by_row = ("cells", "labels", "written_labels", "ids", "weights")
+        present = {name: value for name in by_row if (value := getattr(self, name)) is not None}
+        return replace(self, **{name: value[rows] for name, value in present.items()})
+
+    def without(self, unwanted: pl.Series, cause: str) -> "Table":
+        """Leave labelled rows out, with a note of how many and why."""
+        if not unwanted.any():
+            return self
+        mask = unwanted.to_numpy()
+        count = round(mask.sum() if self.weights is None else self.weights[mask].sum())
+        notes = *self.notes, f"Left out {counted(count, 'row')} {cause}."
+        rest = self.take(np.flatnonzero(~mask))
+        return replace(rest, notes=notes, left_out=self.left_out + count)
+
+    def labelled(self) -> "Table":
+        return self.without(self.labels.is_null(), "with no label")
 
     def renamed(self, names: dict[str, str]) -> "Table":
         """The same table and roles under other column names."""

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import polars as pl
 
+from qtriage.readers.names import require_names
 from qtriage.schema.columns import Schema
 from qtriage.schema.kinds import Column, cast_column
-from qtriage.schema.names import require_names
 from qtriage.schema.parallel import map_columns
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from qtriage.readers.names import name_words
 from qtriage.schema.kinds import Column, is_destination_port
-from qtriage.schema.names import name_words
 
 ID = "an id"
 INDEX = "a row index"

@@ -6,13 +6,13 @@ from typing import NamedTuple, get_args
 import polars as pl
 
 from qtriage.errors import DataError, SettingsError
+from qtriage.readers.names import require_names
 from qtriage.readers.table import Kind
 from qtriage.schema.columns import Schema
 from qtriage.schema.conform import assemble, compact
 from qtriage.schema.identifiers import identifier_reason
 from qtriage.schema.kinds import Column, cast_column, infer_column
 from qtriage.schema.label_leaks import RECODED, LabelLeakGuard
-from qtriage.schema.names import require_names
 from qtriage.schema.parallel import map_columns
 
 ON_REQUEST = "dropped on request"
@@ -56,7 +56,7 @@ def infer_schema(
         name = cells.name
         if name in unwanted:
             return unwanted[name]
-        if holds_records(cells.dtype):
+        if holds_records(cells.dtype) and fixed.get(name) != "sparse":
             return NESTED
         column = cast_column(cells, fixed[name]) if name in fixed else infer_column(cells)
         guarded = guard and name not in kept

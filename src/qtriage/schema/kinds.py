@@ -6,10 +6,9 @@ from typing import NamedTuple
 import polars as pl
 
 from qtriage.errors import DataError
-from qtriage.readers.names import literal_name
+from qtriage.readers.names import literal_name, name_words
 from qtriage.readers.table import Kind
 from qtriage.schema.cells import parse_numbers, to_calls, to_categories
-from qtriage.schema.names import name_words
 
 _DESTINATION_PORT = re.compile(
     r"\b(d|ds|dst|dest|destination|resp|responder|server) ?(port|pt)( number)?$|^id resp p$|^port$"

@@ -13,8 +13,8 @@ from qtriage.errors import DataError
 from qtriage.server import openapi
 from qtriage.server.guard import Guard
 from qtriage.server.metrics import Metrics, Timing
+from qtriage.server.records import Verdict
 from qtriage.server.watching import Served, WatchedModel
-from qtriage.workflows.records import Verdict
 
 
 def create_app(model: WatchedModel, guard: Guard) -> FastAPI:

@@ -7,7 +7,7 @@ from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 
 from qtriage.models.model import Model
-from qtriage.workflows.records import SENSOR_FIELDS, Verdict
+from qtriage.server.records import SENSOR_FIELDS, Verdict
 
 _TYPES = {
     "number": {"type": ["number", "string", "null"]},
@@ -48,10 +48,10 @@ def document(app: FastAPI, model: Model, token: bool) -> dict[str, Any]:
 
 
 def _row(model: Model) -> dict[str, Any]:
-    source, kinds = model.source, model.schema.kinds
-    if source.sensor in SENSOR_FIELDS:
-        text = f"A flow, as {source.sensor} writes it in JSON."
-        return {"type": "object", "description": text, "required": SENSOR_FIELDS[source.sensor]}
+    origin, kinds = model.origin, model.schema.kinds
+    if origin.sensor in SENSOR_FIELDS:
+        text = f"A flow, as {origin.sensor} writes it in JSON."
+        return {"type": "object", "description": text, "required": SENSOR_FIELDS[origin.sensor]}
     fields = {name: _TYPES.get(kind, {}) for name, kind in kinds.items()}
-    required = [] if source.format == "jsonl" else list(kinds)
+    required = [] if origin.format == "jsonl" else list(kinds)
     return {"type": "object", "properties": fields, "required": required}

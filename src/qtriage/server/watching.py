@@ -8,7 +8,7 @@ from typing import NamedTuple
 from qtriage.errors import ModelError
 from qtriage.models.file import from_bytes, model_file, read_bytes
 from qtriage.models.model import Model
-from qtriage.workflows.records import RecordScorer
+from qtriage.server.records import RecordScorer
 
 
 class Served(NamedTuple):

@@ -8,9 +8,9 @@ from pathlib import Path
 import msgspec
 from matplotlib.figure import Figure
 
+from qtriage.escaping import escaped
 from qtriage.evaluation.plots import render
 from qtriage.files import replacing
-from qtriage.workflows.inert import inert
 
 QUICK = "QUICK RUN: toy sizes that show the study working. These figures are no results."
 
@@ -99,4 +99,4 @@ def _plain(text: str) -> str:
     >>> print(_plain("<img>|_a_b"))
     \<img\>\|\_a_b
     """
-    return _MARKUP.sub(r"\\\g<0>", inert(text))
+    return _MARKUP.sub(r"\\\g<0>", escaped(text))

@@ -11,20 +11,21 @@ from msgspec import Struct
 from sklearn.base import clone
 from sklearn.metrics import confusion_matrix, f1_score, roc_auc_score
 
+from qtriage.data.roles import infer_columns
 from qtriage.errors import DataError
 from qtriage.estimators.base import Classifier
-from qtriage.estimators.dqn import DQNClassifier
-from qtriage.estimators.sharded import ShardedClassifier
 from qtriage.evaluation import plots
 from qtriage.evaluation.metrics import Confusion
 from qtriage.evaluation.splits import Fold, group_folds
-from qtriage.learners.presets import UNLEARNING_PAPER
+from qtriage.models.dqn.estimator import DQNClassifier
+from qtriage.models.presets import UNLEARNING_PAPER
+from qtriage.models.sharded.estimator import ShardedClassifier
 from qtriage.qlearning.rewards import HARMLESS
+from qtriage.readers import Table
 from qtriage.schema.labels import class_counts
 from qtriage.studies.report import Report
 from qtriage.studies.runner import Study, cpu_clock
-from qtriage.workflows.labelled import Rows
-from qtriage.workflows.wording import listed
+from qtriage.wording import listed
 
 FOLDS, DELETED_SHARE = 5, 0.05
 CLASSES = ["benign", "ransomware"]
@@ -111,11 +112,11 @@ class Findings:
         return np.asarray(confusion_matrix(self.truth, self.q_scores(agent) > 0))
 
 
-def reproduce_unlearning(rows: Rows, benign: str | None, study: Study) -> Report:
+def reproduce_unlearning(rows: Table, benign: str | None, study: Study) -> Report:
     """Every class but `benign` counts as ransomware."""
     counts = class_counts(rows.labels)
     benign = _benign_class(list(counts), benign)
-    y, found = (rows.labels != benign).to_numpy(), rows.infer_schema()
+    y, found = (rows.labels != benign).to_numpy(), infer_columns(rows)
     count = _QUICK_FOLDS if study.quick else FOLDS
     if min(y.sum(), (~y).sum()) < 2 * count:
         raise DataError(f"The study needs {2 * count} benign rows and as many others, or more.")

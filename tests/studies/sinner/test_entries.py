@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from qtriage import DQNClassifier
-from qtriage.learners.dqn_settings import resolve
+from qtriage.models.dqn.settings import resolve
 from qtriage.studies.sinner.entries import Variant, control_entries, dqn_entries
 
 

@@ -2,15 +2,15 @@ import polars as pl
 import pytest
 
 from qtriage.errors import DataError
+from qtriage.readers import Table
 from qtriage.studies.sinner.holdout import hold_out
 from qtriage.studies.sinner.published import PAPER_SETS
-from qtriage.workflows.labelled import Rows
 
 
 def rows(counts, trace=lambda row: ["open", f"call{row}", "open"], **columns):
     labels = [name for name, count in counts.items() for _ in range(count)]
     cells = pl.DataFrame({"api": [trace(row) for row in range(len(labels))], **columns})
-    return Rows(cells, pl.Series(labels))
+    return Table(cells, labels=pl.Series(labels))
 
 
 @pytest.mark.parametrize(("name", "length"), [("catak", 512), ("oliveira", 100)])

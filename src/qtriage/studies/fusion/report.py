@@ -12,7 +12,7 @@ from qtriage.evaluation.plots import confusion_matrix
 from qtriage.evaluation.statistics import compare_paired
 from qtriage.studies.fusion.published import MEASURES, Published
 from qtriage.studies.report import Report
-from qtriage.workflows.tuning.search import Tuning
+from qtriage.tuning.search import Tuning
 
 BASE, FUSED = "XGBoost", "DQN on XGBoost"
 STAGES = 4

@@ -9,30 +9,30 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
+from qtriage.data.roles import ColumnChoice, infer_columns, read_training_table
 from qtriage.errors import SettingsError
 from qtriage.estimators.base import Classifier
-from qtriage.estimators.fusion import FusionClassifier
 from qtriage.evaluation.metrics import Metrics, Outcomes, measure
 from qtriage.evaluation.splits import group_folds
-from qtriage.learners.presets import FUSION_PAPER
-from qtriage.readers import ReadOptions
+from qtriage.models.fusion.estimator import FusionClassifier
+from qtriage.models.presets import FUSION_PAPER
+from qtriage.readers import ReadOptions, Table
 from qtriage.schema.conform import conform
 from qtriage.schema.labels import align_labels, class_counts
 from qtriage.studies.fusion.published import SEEDS, Published, published_for
 from qtriage.studies.fusion.report import BASE, FUSED, STAGES, Findings, write_report
 from qtriage.studies.report import Report
 from qtriage.studies.runner import Study
-from qtriage.workflows.labelled import ColumnChoice, Rows, read_training_rows
-from qtriage.workflows.tuning.estimator import tune
-from qtriage.workflows.tuning.search import Budget
+from qtriage.tuning.estimator import tune
+from qtriage.tuning.search import SearchLimits
 
 _QUICK_ROWS, _QUICK_TRIALS = 2000, 3
 
 
 @dataclass(frozen=True)
 class Split:
-    train: Rows
-    test: Rows
+    train: Table
+    test: Table
     published: Published | None
 
 
@@ -42,7 +42,7 @@ def read_split(
     """A training file and a test file, or one file from which a fifth is held out."""
     if len(paths) > 2:
         raise SettingsError("Give a training file and a test file, or one file to split.")
-    parts = [read_training_rows([path], reading, choice) for path in paths]
+    parts = [read_training_table([path], reading, choice) for path in paths]
     if len(parts) == 1:
         fold = _fifth(parts[0].labels, study.seed)
         return Split(parts[0].take(fold[0]), parts[0].take(fold[1]), None)
@@ -53,11 +53,11 @@ def read_split(
     return Split(parts[0], parts[1], None)
 
 
-def reproduce_fusion(split: Split, budget: Budget, study: Study) -> Report:
+def reproduce_fusion(split: Split, budget: SearchLimits, study: Study) -> Report:
     if study.quick:
         split = Split(_few(split.train, study.seed), _few(split.test, study.seed), None)
         budget = replace(budget, trials=min(budget.trials or _QUICK_TRIALS, _QUICK_TRIALS))
-    found, y = split.train.infer_schema(), split.train.labels
+    found, y = infer_columns(split.train), split.train.labels
     X, X_test = found.features, conform(split.test.cells, found.schema)
     y_test, notes = align_labels(split.test.labels, list(class_counts(y)))
     seeds = [seed + study.seed for seed in SEEDS]
@@ -129,5 +129,5 @@ def _fifth(labels: pl.Series, seed: int) -> tuple[np.ndarray, np.ndarray]:
     return group_folds(labels, np.arange(len(labels)), None, seed)[0]
 
 
-def _few(rows: Rows, seed: int) -> Rows:
+def _few(rows: Table, seed: int) -> Table:
     return rows.take(np.random.default_rng(seed).permutation(len(rows.labels))[:_QUICK_ROWS])

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from sklearn.base import clone
 
-from qtriage.estimators.dqn import DQNClassifier
-from qtriage.learners.dqn_settings import resolve
+from qtriage.models.dqn.estimator import DQNClassifier
+from qtriage.models.dqn.settings import resolve
 from qtriage.studies.sinner.published import NETWORKS, WEIGHTINGS, PaperSet
 
 REWARDS = {"eq7": "Eq. 7", "eq11": "Eq. 11"}

@@ -6,15 +6,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from qtriage.data.roles import infer_columns
 from qtriage.encoders.traces import TraceForm, Traces
 from qtriage.errors import DataError
 from qtriage.evaluation.splits import duplicate_groups, group_folds
-from qtriage.learners.presets import PRESETS
+from qtriage.models.presets import PRESETS
+from qtriage.readers import Table
 from qtriage.readers.table import Kind
 from qtriage.schema.labels import class_counts
 from qtriage.studies.sinner.published import PaperSet, preset_of
-from qtriage.workflows.labelled import Rows
-from qtriage.workflows.wording import listed
+from qtriage.wording import listed
 
 _LEAST_SUBSET_ROWS = 5
 """Of each class, so that a holdout of one in five tests every class."""
@@ -36,9 +37,9 @@ class Holdout:
     """How these rows are known to differ from the paper's."""
 
 
-def hold_out(rows: Rows, paper: PaperSet | None, subset: int | None, seed: int) -> Holdout:
+def hold_out(rows: Table, paper: PaperSet | None, subset: int | None, seed: int) -> Holdout:
     rows, differences = _paper_classes(rows, paper) if paper else (rows, [])
-    found = rows.infer_schema()
+    found = infer_columns(rows)
     features, labels, kinds, notes = found.features, rows.labels, found.schema.kinds, [*rows.notes]
     if columns := [name for name in kinds if kinds[name] == "calls"]:
         column = "api" if "api" in columns else columns[0]
@@ -59,7 +60,7 @@ def hold_out(rows: Rows, paper: PaperSet | None, subset: int | None, seed: int) 
     return Holdout(*sides, kinds, np.isin(twins[test], twins[train]), notes, differences)
 
 
-def _paper_classes(rows: Rows, paper: PaperSet) -> tuple[Rows, list[str]]:
+def _paper_classes(rows: Table, paper: PaperSet) -> tuple[Table, list[str]]:
     """The rows of the classes that the paper would keep, and whether it had as many."""
     counts = class_counts(rows.labels)
     kept = [
@@ -78,7 +79,7 @@ def _paper_classes(rows: Rows, paper: PaperSet) -> tuple[Rows, list[str]]:
     cause = f"of classes that the paper drops from {paper.name}: {listed(dropped)}"
     difference = f"There are {len(kept)} classes here, and {paper.classes} in the paper."
     rows = rows.without(~rows.labels.is_in(kept), cause)
-    return rows, [difference] * (len(kept) != paper.classes)
+    return rows, [] if len(kept) == paper.classes else [difference]
 
 
 def _reduced(traces: Traces, length: int) -> pl.Series:

@@ -14,7 +14,7 @@ from qtriage.studies.sinner.entries import REWARDS, Entry, Variant, variants
 from qtriage.studies.sinner.holdout import Holdout
 from qtriage.studies.sinner.published import PaperSet, preset_of
 from qtriage.studies.sinner.trial import Score
-from qtriage.workflows.wording import counted
+from qtriage.wording import counted
 
 Scores = Mapping[str, Score]
 Pair = dict[str, Score]

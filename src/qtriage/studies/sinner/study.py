@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from qtriage.errors import DataError, SettingsError
-from qtriage.estimators.dqn import DQNClassifier
+from qtriage.models.dqn.estimator import DQNClassifier
+from qtriage.readers import Table
 from qtriage.studies.report import Report
 from qtriage.studies.runner import Study
 from qtriage.studies.sinner.entries import Entry, baseline_entries, control_entries, dqn_entries
@@ -15,7 +16,6 @@ from qtriage.studies.sinner.holdout import Holdout, hold_out
 from qtriage.studies.sinner.published import PaperSet, preset_of
 from qtriage.studies.sinner.report import write_up
 from qtriage.studies.sinner.trial import run_trial, score
-from qtriage.workflows.labelled import Rows
 
 QUICK_ROWS = 600
 QUICK_SETTINGS: dict[str, dict[str, object]] = {
@@ -42,7 +42,7 @@ class Plan:
     skip: Sequence[str] = ()
 
 
-def reproduce_sinner(rows: Rows, plan: Plan, study: Study) -> Report:
+def reproduce_sinner(rows: Table, plan: Plan, study: Study) -> Report:
     subset = plan.rows or (QUICK_ROWS if study.quick else None)
     holdout = hold_out(rows, plan.paper, subset, study.seed)
     entries = _entries(holdout, plan, study.seed)

@@ -1,0 +1,72 @@
+"""What the readers make of any input, written as one table for use elsewhere."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+
+from qtriage.errors import DataError, SettingsError
+from qtriage.escaping import escaped_cells
+from qtriage.files import refuse_overwriting, writing
+from qtriage.progress import RowsDone, reported
+from qtriage.readers import PROBLEM, ReadOptions, Table, concatenate, read_batches
+from qtriage.readers.names import distinct_names
+from qtriage.schema.cells import parse_numbers
+
+SUFFIXES = (".csv", ".parquet", ".jsonl")
+
+
+def extract(paths: Sequence[Path], reading: ReadOptions, progress: RowsDone | None = None) -> Table:
+    """One row for each row or sample. An unreadable sample keeps its row, with the cause."""
+    table = concatenate(reported(read_batches(paths, reading), progress))
+    unread = problems(table)
+    if len(unread) == table.cells.height:
+        raise DataError(f"Nothing could be read. {unread[0]}" if unread else "There are no rows.")
+    return table
+
+
+def extract_to_file(
+    paths: Sequence[Path], out: Path, reading: ReadOptions, progress: RowsDone | None = None
+) -> Table:
+    """As `extract`. The file appears whole or not at all, and is never one of the inputs."""
+    suffix = out.suffix.lower()
+    if suffix not in SUFFIXES:
+        raise SettingsError(f"The output's name must end in {' or '.join(SUFFIXES)}.")
+    refuse_overwriting(out, [*paths, *reading.side_files])
+    table = extract(paths, reading, progress)
+    with writing(out) as file:
+        if suffix == ".csv":
+            write_csv(table, file)
+        elif suffix == ".jsonl":
+            _typed(table).write_ndjson(file)
+        else:
+            _typed(table).write_parquet(file)
+    return table
+
+
+def problems(table: Table) -> list[str]:
+    return table.cells[PROBLEM].drop_nulls().to_list() if PROBLEM in table.cells.columns else []
+
+
+def write_csv(table: Table, out: IO[bytes]) -> None:
+    """Calls are joined by spaces, and no cell can act in a spreadsheet."""
+    columns = [
+        escaped_cells(column.list.join(" ") if column.dtype == pl.List(pl.String) else column)
+        for column in table.cells
+    ]
+    names = distinct_names(escaped_cells(pl.Series(table.cells.columns, dtype=pl.String)))
+    for at, part in enumerate(pl.DataFrame(dict(zip(names, columns, strict=True))).iter_slices()):
+        out.write(part.write_csv(include_header=not at).encode())
+
+
+def _typed(table: Table) -> pl.DataFrame:
+    """Numbers where the format says so and no cell would be lost; all else as it was read."""
+    texts = [
+        table.cells[name]
+        for name, kind in table.kinds.items()
+        if kind == "number" and table.cells[name].dtype == pl.String
+    ]
+    return table.cells.with_columns(
+        n for n, bad_cells in map(parse_numbers, texts) if not bad_cells
+    )

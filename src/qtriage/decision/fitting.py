@@ -1,0 +1,119 @@
+"""Fitting the decision, for every kind of model: rewards, then the budget, then abstention."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from qtriage.data.examples import Label
+from qtriage.decision.alarms import Alarm
+from qtriage.decision.class_weights import decide, expect
+from qtriage.decision.novelty import STRANGE_SHARE, Novelty
+from qtriage.decision.point import OperatingPoint, cost_rewards
+from qtriage.decision.policy import Abstention, Policy
+from qtriage.decision.reward import Reward
+from qtriage.decision.scores import HeldOut
+from qtriage.wording import percent
+
+SURE, UNSURE_SHARE = 0.9, 0.05
+"""A row is unsure under this probability, unless more than this share of rows would then be."""
+AMPLE_ALARMS = 20
+"""Held-out rows on which a budget allows this many alarms let over half of it be spent."""
+
+
+class Evidence(NamedTuple):
+    """What training hands to the decision."""
+
+    reward: Reward | None
+    """None where the model's own Q-values decide."""
+    held_out: HeldOut | None = None
+    in_sample: HeldOut | None = None
+    cross_fitted: bool = False
+    """Whether the scores are of every training row."""
+    members_in_sample: bool = False
+    """Whether a fusion's members had trained on the held-out rows, which flatters the scores."""
+
+    @property
+    def for_thresholds(self) -> HeldOut | None:
+        return None if self.members_in_sample else self.held_out
+
+    def suffices_for(self, point: OperatingPoint, classes: list[Label]) -> bool:
+        """A threshold far out in the tail needs many benign rows: all, or enough to pass it."""
+        scores = self.for_thresholds
+        if scores is None:
+            return not point.needs_scores
+        if self.cross_fitted or point.max_false_alarms is None:
+            return True
+        benign = np.count_nonzero(scores.labels == point.benign_number(classes))
+        return bool(benign * point.max_false_alarms >= AMPLE_ALARMS)
+
+
+def fit_rewards(
+    evidence: Evidence, counts: np.ndarray, classes: list[Label]
+) -> tuple[np.ndarray | None, list[str]]:
+    """The table that turns probabilities into Q-values, and notes on how it was chosen."""
+    reward, scores, in_sample, cross_fitted, _ = evidence
+    if reward is None:
+        return None, []
+    if not reward.is_fitted or scores is None:
+        return reward.table(counts, classes), []
+    decision = decide(scores, counts) if cross_fitted else expect(scores, counts, in_sample)
+    return decision.rewards, [decision.note]
+
+
+def fit_policy(
+    point: OperatingPoint,
+    evidence: Evidence,
+    counts: np.ndarray,
+    classes: list[Label],
+    scores: HeldOut | None,
+    novelties: Sequence[Novelty | None],
+) -> tuple[Policy, list[str]]:
+    """`scores` set the thresholds. Nothing is refused, so nothing can stand in forgetting's way."""
+    costs = cost_rewards(point.costs, classes) if point.costs else None
+    rewards, notes = fit_rewards(evidence, counts, classes) if costs is None else (costs, [])
+    abstention = None
+    if point.abstain:
+        abstention = Abstention(_least_confidence(scores), list(filter(None, novelties)))
+    policy = Policy(rewards, _alarm(point, scores, costs, classes), abstention)
+    return policy, notes + _notes(point, policy)
+
+
+def _alarm(
+    point: OperatingPoint, scores: HeldOut | None, costs: np.ndarray | None, classes: list[Label]
+) -> Alarm | None:
+    benign = point.benign_number(classes)
+    if benign is None or point.max_false_alarms is None or scores is None:
+        return None
+    if not (own := scores.labels == benign).any():
+        return None
+    table = np.eye(len(classes)) if costs is None else costs
+    miss_costs = (table.diagonal() - table[:, benign]).clip(0)
+    probabilities, weights = scores.probabilities[own], scores.weights[own]
+    return Alarm.fit(probabilities, weights, benign, miss_costs, point.max_false_alarms)
+
+
+def _least_confidence(scores: HeldOut | None) -> float:
+    if scores is None:
+        return SURE
+    likeliest = scores.probabilities.max(axis=1)
+    least = np.quantile(likeliest, UNSURE_SHARE, weights=scores.weights, method="inverted_cdf")
+    return min(SURE, float(np.floor(least * 1000) / 1000))
+
+
+def _notes(point: OperatingPoint, policy: Policy) -> list[str]:
+    notes = list(filter(None, [point.shortfall(policy)]))
+    if policy.alarm:
+        reached = policy.alarm.reached
+        notes.append(
+            f"False alarms: {percent(reached.rate)} of {reached.rows:,} held-out "
+            f"{point.benign!r} rows (95% interval {percent(reached.low)} to "
+            f"{percent(reached.high)}), for a budget of {percent(reached.budget)}."
+        )
+    if abstention := policy.abstention:
+        strange = f", or that is stranger than {percent(1 - STRANGE_SHARE)} of held-out rows."
+        notes.append(
+            f"To review goes a row whose likeliest class is under {abstention.least_confidence:g}"
+            + (strange if abstention.novelties else ". The rows are too few to tell a strange one.")
+        )
+    return notes

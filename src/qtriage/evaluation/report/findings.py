@@ -1,0 +1,136 @@
+"""What the report shows, as figures and rows."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+
+from qtriage.decision.scores import REVIEW
+from qtriage.evaluation import plots as draw
+from qtriage.evaluation.evaluate import Evaluation, Sample
+from qtriage.evaluation.metrics import ClassMetrics
+from qtriage.models.dqn.scorer import DQNScorer
+from qtriage.models.explanation import importance
+from qtriage.models.model import Model
+from qtriage.schema.conform import conform
+
+BARS, MISTAKES, MISTAKES_OF_A_KIND, EXPLAINED_ROWS = 15, 25, 5, 200
+SHIFTED = 0.25
+"""The customary stability index past which a column counts as having moved."""
+
+
+class Plot(NamedTuple):
+    title: str
+    caption: str
+    figures: dict[str, Figure]
+    """By model."""
+
+
+def by_class(evaluations: Sequence[Evaluation]) -> list[tuple[str, int, list[ClassMetrics]]]:
+    """Each class, its rows and each model's scores. Models may spell a class differently."""
+    spelt = [each.metrics.per_class for each in evaluations]
+    firsts = evaluations[0].outcomes.labels.arg_unique()
+    names = {
+        row[0]: row for row in zip(*(e.outcomes.labels[firsts] for e in evaluations), strict=True)
+    }
+    return [
+        (name, scores.support, [own[as_] for own, as_ in zip(spelt, names[name], strict=True)])
+        for name, scores in spelt[0].items()
+    ]
+
+
+def worst_mistakes(evaluation: Evaluation) -> list[dict[str, Any]]:
+    """The wrong verdicts of which the model was surest, a few of each kind."""
+    outcomes = evaluation.outcomes
+    rows = evaluation.places.with_columns(label=outcomes.labels, verdict=outcomes.verdicts)
+    wrong = (outcomes.labels != outcomes.verdicts) & outcomes.verdicts.is_in(list(outcomes.classes))
+    wrong &= outcomes.verdicts != REVIEW
+    verdicts = outcomes.verdicts.filter(wrong).cast(pl.Enum(outcomes.classes)).to_physical()
+    sureness = outcomes.probabilities[np.flatnonzero(wrong), verdicts.to_numpy()]
+    ranked = rows.filter(wrong).with_columns(confidence=sureness)
+    ranked = ranked.sort("confidence", descending=True, maintain_order=True)
+    few = ranked.filter(pl.int_range(pl.len()).over("label", "verdict") < MISTAKES_OF_A_KIND)
+    return few.head(MISTAKES).to_dicts()
+
+
+def plots(evaluations: Mapping[str, Evaluation], sample: Sample) -> list[Plot]:
+    fair, even = sample.fair(), sample.even(EXPLAINED_ROWS)
+    drawn = {name: _figures(each, fair, even) for name, each in evaluations.items()}
+    captions = {
+        "Confusion matrix": "Shaded by the share of each true class.",
+        "Precision and recall": "Each class against the rest, the rarest first.",
+        "ROC": "Each class against the rest, the rarest first.",
+        "Calibration": "Below the diagonal, the model is surer than it should be.",
+        "Learning curve": "On samples of rows, and the mean over a model's networks. "
+        "The held-out line ends where those rows joined training.",
+        "Importance": "How far the log-odds of a verdict move when a cell takes typical training "
+        f"values, or a call is left out. On {even.height:,} rows, spread evenly over the verdicts.",
+        "Drift": f"How far each column has moved from training, on {fair.height:,} rows. An index "
+        f"past the line at {SHIFTED} is a large shift. On under 200 rows, chance can give it.",
+        "Class mix": "Probabilities assume the mix of the training rows.",
+    }
+    return [
+        Plot(title, caption, {name: own[at] for name, own in drawn.items() if own[at]})
+        for at, (title, caption) in enumerate(captions.items())
+    ]
+
+
+def drift(model: Model, features: pl.DataFrame) -> dict[str, float]:
+    """Each column's stability index, the largest first. For shards, the median of theirs."""
+    indices = pl.DataFrame(
+        [pair for profile in model.profiles for pair in profile.drift(features).items()],
+        schema={"column": pl.String, "index": pl.Float64},
+        orient="row",
+    )
+    medians = indices.group_by("column").median().sort("index", "column", descending=[True, False])
+    return dict(medians.iter_rows())
+
+
+def _figures(evaluation: Evaluation, fair: pl.DataFrame, even: pl.DataFrame) -> list[Any]:
+    model, curves = evaluation.model, draw.one_against_rest(evaluation.outcomes)
+    moved = _bars(drift(model, conform(fair, model.schema)), "Population stability index")
+    if moved:
+        moved.axes[0].axvline(SHIFTED, color="0.4", linestyle=":")
+    return [
+        draw.confusion_matrix(evaluation.metrics.confusion),
+        draw.pr_curves(curves),
+        draw.roc_curves(curves),
+        draw.reliability(evaluation.outcomes),
+        _learning_curve(model),
+        _bars(importance(model, conform(even, model.schema)), "Mean change in log-odds"),
+        moved,
+        _class_mix(evaluation),
+    ]
+
+
+def _bars(sizes: Mapping[str, float], measure: str) -> Figure | None:
+    names = list(sizes)[:BARS]
+    return draw.grouped_bars(names, {measure: {"": [sizes[n] for n in names]}}) if names else None
+
+
+def _class_mix(evaluation: Evaluation) -> Figure:
+    model, metrics = evaluation.model, evaluation.metrics
+    counts = zip(evaluation.outcomes.classes, model.counts, strict=True)
+    before = {name: 100 * count / sum(model.counts) for name, count in counts}
+    now = {name: 100 * each.support / metrics.rows for name, each in metrics.per_class.items()}
+    moved = sorted(before | now, key=lambda name: -abs(before.get(name, 0) - now.get(name, 0)))
+    mixes = {"training": before, "this data": now}
+    series = {side: [mix.get(name, 0) for name in moved[:BARS]] for side, mix in mixes.items()}
+    return draw.grouped_bars(moved[:BARS], {"Per cent of rows": series})
+
+
+def _learning_curve(model: Model) -> Figure | None:
+    curves = [m.curve for m in model.scorer.leaves() if isinstance(m, DQNScorer) and m.curve]
+    if not curves:
+        return None
+
+    def mean(lines: list[list[float]] | list[list[int]]) -> list[float]:
+        return [float(np.mean(points)) for points in zip(*filter(None, lines), strict=False)]
+
+    lines = {
+        "training rows": mean([curve.training for curve in curves]),
+        "held-out rows": mean([curve.validation for curve in curves]),
+    }
+    return draw.learning_curves(mean([curve.steps for curve in curves]), lines)

@@ -1,0 +1,189 @@
+"""An honest estimate of a learner's score, from splits of one labelled set."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from qtriage.data.columns import ColumnReport, report_columns
+from qtriage.data.roles import infer_columns, plain_column
+from qtriage.errors import DataError, SettingsError
+from qtriage.evaluation.evaluate import outcomes_of
+from qtriage.evaluation.intervals import Intervals, confidence_intervals
+from qtriage.evaluation.metrics import Metrics, Outcomes, measure, pool
+from qtriage.evaluation.splits import (
+    Fold,
+    Indices,
+    duplicate_groups,
+    group_folds,
+    time_folds,
+    value_groups,
+)
+from qtriage.models.specification import Specification
+from qtriage.pipeline.fitting import as_specified, fit
+from qtriage.pipeline.scoring import Tally, score
+from qtriage.progress import Progress
+from qtriage.readers import Table
+from qtriage.schema.cells import to_categories
+from qtriage.schema.labels import class_counts
+from qtriage.schema.times import parse_times
+from qtriage.workers import run_all
+
+_SPLIT_COLUMN = "used for the split"
+
+
+@dataclass(frozen=True)
+class Split:
+    """How to split. Without `folds`, one fifth is held out."""
+
+    spec: str = "stratified"
+    folds: int | None = None
+    within_class: bool = False
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.kind not in (("group", "time") if self.column else ("stratified", "duplicates")):
+            raise SettingsError(
+                "--split is stratified, duplicates, group:COLUMN or time:COLUMN, "
+                f"not {self.spec!r}."
+            )
+        if self.folds is not None and self.folds < 2:
+            raise SettingsError("--folds is 2 or more. Leave it out for a holdout.")
+        if self.within_class and self.kind != "time":
+            raise SettingsError("--within-class applies to --split time:COLUMN alone.")
+
+    @property
+    def kind(self) -> str:
+        return self.spec.partition(":")[0]
+
+    @property
+    def column(self) -> str:
+        return self.spec.partition(":")[2]
+
+
+class FoldReport(msgspec.Struct, frozen=True):
+    """Each side's rows by class, and the score."""
+
+    train: dict[str, int]
+    test: dict[str, int]
+    macro_f1: float
+    cuts: dict[str, str]
+    """For a time split, the first time tested: under "all", or under each class."""
+
+
+class Validation(msgspec.Struct, frozen=True):
+    """Scores over the test rows of all folds together."""
+
+    split: str
+    metrics: Metrics
+    intervals: Intervals
+    duplicate_share: float
+    """Of the test rows, those whose features equal a training row's."""
+    unseen: Metrics | None
+    """The scores on the other test rows alone."""
+    folds: list[FoldReport]
+    columns: ColumnReport
+    notes: list[str]
+
+
+def validate(
+    table: Table,
+    specification: Specification,
+    split: Split,
+    progress: Progress | None = None,
+) -> Validation:
+    """Train and test on each fold of labelled rows."""
+    table, keys = _split_keys(table, split)
+    found = infer_columns(as_specified(table, specification))
+    twins = duplicate_groups(found.features)
+    groups = value_groups(keys) if keys is not None and split.kind == "group" else twins
+    folds = _folds(table.labels, split, keys, groups)
+    parts, notes = [], list(table.notes)
+    for number, (outcomes, fold_notes) in enumerate(_tests(table, folds, specification, progress)):
+        parts.append(outcomes)
+        notes += [f"Fold {number + 1}: {note}" if split.folds else note for note in fold_notes]
+    pooled = pool(parts)
+    tested = np.concatenate([fold.test for fold in folds])
+    seen = np.concatenate([np.isin(twins[fold.test], twins[fold.train]) for fold in folds])
+    intervals = confidence_intervals(pooled, groups[tested], split.seed)
+    if len(np.unique(groups[tested])) == 1:  # Resampling it would show no spread at all.
+        intervals = msgspec.structs.replace(intervals, macro_f1=(0.0, 1.0), weighted_f1=(0.0, 1.0))
+        notes.append("The test rows are one group, which bounds no score. Try --folds.")
+    return Validation(
+        split=split.spec,
+        metrics=measure(pooled),
+        intervals=intervals,
+        duplicate_share=float(seen.mean()),
+        unseen=None if seen.all() else measure(pooled.filter(~seen)),
+        folds=[
+            FoldReport(
+                class_counts(table.labels.gather(fold.train)),
+                class_counts(part.labels),
+                measure(part).macro_f1,
+                _cuts(keys, fold, part.labels, split),
+            )
+            for fold, part in zip(folds, parts, strict=True)
+        ],
+        columns=report_columns(found, table.labels),
+        notes=notes,
+    )
+
+
+def _split_keys(table: Table, split: Split) -> tuple[Table, pl.Series | None]:
+    """The groups or times to split by. Their column is no feature unless it is kept."""
+    if not split.column:
+        return table, None
+    name = plain_column(table.cells, split.column, split.kind)
+    if name not in table.keep:
+        table = replace(table, excluded={name: _SPLIT_COLUMN} | table.excluded)
+    if split.kind == "group":
+        return table, to_categories(table.cells[name])
+    times = parse_times(table.cells[name])
+    if not times.count():
+        raise DataError(f"The column {name!r} holds no times.")
+    return table.without(times.is_null(), f"with no time in {name!r}"), times.drop_nulls()
+
+
+def _folds(labels: pl.Series, split: Split, keys: pl.Series | None, groups: Indices) -> list[Fold]:
+    if keys is not None and split.kind == "time":
+        folds = time_folds(keys, split.folds, labels if split.within_class else None)
+    else:
+        groups = np.arange(len(labels)) if split.kind == "stratified" else groups
+        folds = group_folds(labels, groups, split.folds, split.seed)
+    if any(labels.gather(fold.train).n_unique() < 2 for fold in folds):
+        hint = " Try --within-class." if split.kind == "time" and not split.within_class else ""
+        raise DataError(f"The split {split.spec!r} leaves one class to train on.{hint}")
+    return folds
+
+
+def _tests(
+    table: Table, folds: list[Fold], specification: Specification, progress: Progress | None
+) -> list[tuple[Outcomes, list[str]]]:
+    """Several folds run side by side. One alone is quicker here than in a new process."""
+    calls = (
+        partial(_test, table.take(fold.train), table.take(fold.test), specification)
+        for fold in folds
+    )
+    if len(folds) == 1:
+        return [next(calls)(progress)]
+    return run_all(calls, specification.learner.jobs, progress, len(folds))
+
+
+def _test(
+    train: Table, test: Table, specification: Specification, progress: Progress | None = None
+) -> tuple[Outcomes, list[str]]:
+    model, tally = fit(specification, train, progress).model, Tally()
+    tally.add(replace(test, notes=()), verdicts := score(model, test))
+    return outcomes_of(model, verdicts, test.labels), [*model.notes, *tally.notes()]
+
+
+def _cuts(times: pl.Series | None, fold: Fold, labels: pl.Series, split: Split) -> dict[str, str]:
+    if times is None or split.kind != "time":
+        return {}
+    tested = pl.DataFrame({"time": times.gather(fold.test), "of": labels})
+    if not split.within_class:
+        tested = tested.with_columns(of=pl.lit("all"))
+    first = tested.group_by("of").min().sort("of")
+    return {name: str(time).removesuffix(".0") for name, time in first.iter_rows()}

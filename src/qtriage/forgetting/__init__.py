@@ -1,0 +1,1 @@
+"""Forgetting as refitting with a cache: a sharded model's rows, checkpoints and receipts."""

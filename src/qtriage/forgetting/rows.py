@@ -1,0 +1,169 @@
+"""The stored rows: cells as they were read, in parts that a change can mostly leave unread."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from qtriage.encoders.hashing import mix
+from qtriage.errors import DataError
+from qtriage.forgetting.cache import Cache, part_name
+from qtriage.forgetting.identity import as_ids, hash_ids, identities
+from qtriage.forgetting.layout import Layout
+from qtriage.models.sharded.settings import Sharding
+from qtriage.models.sharded.shard_rule import home_shards, slices_of
+from qtriage.readers import Table
+from qtriage.readers.names import match_names, require_names
+
+# Readers trim every column's name, so these cannot clash with the user's.
+ID, LABEL, WEIGHT = " id", " label", " weight"
+IDENTITY, KEY, HOME, SLICE = " identity", " key", " home", " slice"
+SERIAL = " serial"
+"""Random, and drawn anew whenever a row enters. So a set of serials stands for its rows."""
+
+_PLACE = [KEY, HOME, SLICE, SERIAL]
+INDEX = [LABEL, WEIGHT, IDENTITY, *_PLACE]
+FINGERPRINT = pl.col(SERIAL).bitwise_xor()
+
+
+def identified(table: Table, layout: Layout) -> pl.DataFrame:
+    """The cells, with each row's id, label as it was written, weight and identity."""
+    cells, labels = layout.storable(table.cells), _written_labels(table)
+    ids = pl.Series(dtype=pl.String).clear(len(cells)) if table.ids is None else as_ids(table.ids)
+    weights = np.ones(len(cells)) if table.weights is None else table.weights
+    return cells.with_columns(
+        ids.alias(ID),
+        labels.alias(LABEL),
+        pl.Series(WEIGHT, weights, pl.Float64),
+        pl.Series(IDENTITY, identities(cells, layout.label_keys(labels), ids)),
+    )
+
+
+def identified_under(
+    header: pl.DataFrame, table: Table, needed: list[str], layout: Layout
+) -> tuple[pl.DataFrame, list[str]]:
+    """Identified, under the names and types of the stored rows' `header`; and notes."""
+    if layout.header:
+        require_names(needed, table.cells.columns, "feature")
+    found = match_names(_own(header), table.cells.columns)
+    cells = table.cells.rename({theirs: ours for ours, theirs in found.items()})
+    unused = [name for name in cells.columns if name not in found] if layout.header else []
+    for name in found:
+        ours, theirs = header.schema[name], cells.schema[name]
+        if ours.is_nested() != theirs.is_nested() and pl.Null not in (ours, theirs):
+            raise DataError(f"The column {name!r} holds {theirs}, but the model's {ours}.")
+    try:
+        labels = _written_labels(table).cast(header[LABEL].dtype)
+        arriving = identified(
+            replace(table, cells=cells.drop(unused), written_labels=labels), layout
+        )
+        rows = pl.concat([header.drop(_PLACE), arriving], how="diagonal_relaxed")
+    except pl.exceptions.PolarsError as error:
+        cause = str(error).splitlines()[0]
+        raise DataError(f"These rows' types do not fit the model's: {cause}") from error
+    return rows, [f"The model has no column {name!r}, so it was left out." for name in unused]
+
+
+def _written_labels(table: Table) -> pl.Series:
+    return table.labels if table.written_labels is None else table.written_labels
+
+
+def _own(header: pl.DataFrame) -> list[str]:
+    return [name for name in header.columns if not name.startswith(" ")]
+
+
+def placed(
+    rows: pl.DataFrame, sharding: Sharding, layout: Layout, stored: pl.DataFrame | None = None
+) -> pl.DataFrame:
+    """Identified rows with their keys, home shards and slices, beside the index `stored`."""
+    keys = rows[IDENTITY].to_numpy()
+    if rows[ID].has_nulls():
+        # Equal rows without an id are numbered, or a much repeated one would be in a single shard.
+        alike = [frame[IDENTITY, WEIGHT] for frame in (stored, rows) if frame is not None]
+        ranks = pl.concat(alike).select(pl.int_range(pl.len()).over(IDENTITY, WEIGHT))
+        weighed = mix(keys, rows[WEIGHT].to_numpy().view(np.uint64))
+        numbered = mix(weighed, ranks.to_series().tail(len(keys)).to_numpy())
+        keys = np.where(rows[ID].is_null(), numbered, keys)
+    keys = anchors = mix(keys, sharding.seed)
+    if layout.group:
+        groups = as_ids(rows[layout.group])
+        anchors = np.where(groups.is_null(), keys, mix(hash_ids(groups), sharding.seed))
+    return rows.with_columns(
+        pl.Series(KEY, keys),
+        pl.Series(HOME, home_shards(anchors, sharding.shards)),
+        pl.Series(SLICE, slices_of(keys, sharding.slices)),
+        pl.Series(SERIAL, np.random.default_rng().integers(2**64, size=len(keys), dtype=np.uint64)),
+    )
+
+
+@dataclass(frozen=True)
+class StoredRows:
+    """The parts end to end. Rows go by their positions in that order."""
+
+    cache: Cache
+    parts: list[str]
+    indexes: list[pl.DataFrame]
+
+    @classmethod
+    def open(cls, cache: Cache, parts: list[str]) -> "StoredRows":
+        return cls(cache, parts, cache.scan(parts, pl.col(INDEX)))
+
+    @cached_property
+    def index(self) -> pl.DataFrame:
+        return pl.concat(self.indexes, how="vertical_relaxed")
+
+    @cached_property
+    def header(self) -> pl.DataFrame:
+        """No rows, under every column that some part has, each in a type that fits all parts."""
+        schemas = {tuple(self.cache.columns(part).items()): None for part in self.parts}
+        return pl.concat([pl.DataFrame(schema=each) for each in schemas], how="diagonal_relaxed")
+
+    @property
+    def columns(self) -> list[str]:
+        """The user's columns."""
+        return _own(self.header)
+
+    def by_part(self, positions: np.ndarray) -> list[tuple[str, np.ndarray]]:
+        """For ascending positions, the parts that hold them and the positions within each."""
+        starts = np.cumsum([0, *map(len, self.indexes)])
+        cuts = np.searchsorted(positions, starts)
+        spans = zip(self.parts, starts, cuts, cuts[1:], strict=False)
+        return [(part, positions[a:b] - start) for part, start, a, b in spans if a < b]
+
+    def whole(self, part: str) -> pl.DataFrame:
+        rows = self.cache.part(part)
+        if rows.schema == self.header.schema:
+            return rows
+        return pl.concat([self.header, rows], how="diagonal_relaxed")
+
+    def take(self, positions: np.ndarray) -> pl.DataFrame:
+        frames = [self.whole(part)[within] for part, within in self.by_part(positions)]
+        return pl.concat([self.header, *frames])
+
+    def ids(self, positions: np.ndarray) -> list[str | None]:
+        found = self.by_part(positions)
+        columns = self.cache.scan([part for part, _ in found], pl.col(ID))
+        return [id_ for ids, (_, at) in zip(columns, found, strict=True) for id_ in ids[ID][at]]
+
+    def column(self, name: str) -> pl.Series:
+        frames = self.cache.scan(self.parts, pl.selectors.by_name(name, SERIAL, require_all=False))
+        return pl.concat([self.header[[name]], *frames], how="diagonal_relaxed")[name]
+
+    def joined_by(self, rows: pl.DataFrame) -> "StoredRows":
+        """With placed rows as a last part."""
+        name = part_name("arriving", rows.select(FINGERPRINT).item())
+        self.cache.held[name] = rows = rows.rechunk()  # One chunk is far faster to gather from.
+        return StoredRows(self.cache, [*self.parts, name], [*self.indexes, rows[INDEX]])
+
+    def regrouped(self, positions: np.ndarray, groups: np.ndarray, layout: Layout) -> "StoredRows":
+        """Those rows alone, with one part for each of `groups`. Unchanged parts are not read."""
+        members = pl.DataFrame({"group": groups, SERIAL: self.index[SERIAL].gather(positions)})
+        indexes = dict(zip(self.parts, self.indexes, strict=True))
+        parts = []
+        for group, fingerprint in members.group_by("group").agg(FINGERPRINT).sort("group").rows():
+            parts.append(name := part_name(fingerprint))
+            if name not in indexes:
+                self.cache.held[name] = layout.trimmed(self.take(positions[groups == group]))
+                indexes[name] = self.cache.held[name][INDEX]
+        return StoredRows(self.cache, parts, [indexes[name] for name in parts])

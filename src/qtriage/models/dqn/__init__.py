@@ -1,0 +1,1 @@
+"""A deep Q-network whose actions are the classes."""

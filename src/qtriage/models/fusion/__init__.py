@@ -1,0 +1,1 @@
+"""Several models, whose probabilities a vote or a DQN combines."""

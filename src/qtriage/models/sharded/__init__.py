@@ -1,0 +1,1 @@
+"""SISA training: sharded, isolated, sliced and aggregated (Bourtoule et al.)."""

@@ -1,0 +1,119 @@
+"""Training one shard, and joining the trained shards."""
+
+from collections import Counter
+from typing import NamedTuple, cast
+
+import numpy as np
+from msgspec import Struct
+
+from qtriage.data.examples import Examples, Label
+from qtriage.data.profile import Profile
+from qtriage.decision.fitting import Evidence, fit_policy, fit_rewards
+from qtriage.decision.novelty import Novelty
+from qtriage.decision.policy import Policy
+from qtriage.decision.reward import Reward
+from qtriage.decision.scores import HeldOut
+from qtriage.models.cross_fit import out_of_fold
+from qtriage.models.dqn.learner import Checkpoint, DQNLearner
+from qtriage.models.protocol import Scorer
+from qtriage.models.sharded.scorer import ShardedScorer
+from qtriage.models.sharded.settings import Sharding
+from qtriage.models.specification import Specification
+from qtriage.qlearning.stages import Stage
+
+
+class Shard(Struct, frozen=True, kw_only=True):
+    """A trained shard, with what the joint decision needs to know of its rows."""
+
+    scorer: Scorer
+    counts: np.ndarray
+    joint_reward: Reward | None
+    """For the pooled probabilities. Without it, the shard decides for itself."""
+    own_rewards: np.ndarray | None
+    held_out: HeldOut | None
+    notes: list[str]
+    profile: Profile
+    novelty: Novelty | None
+
+
+class ShardRows(NamedTuple):
+    number: int
+    examples: Examples
+    slices: np.ndarray
+
+
+def sharding_of(specification: Specification) -> Sharding:
+    assert specification.sharding is not None
+    return specification.sharding
+
+
+def fit_shard(
+    specification: Specification, rows: ShardRows, first_stage: int, checkpoint: Checkpoint | None
+) -> list[Checkpoint | Shard]:
+    """What each stage leaves: a checkpoint, or at last the shard. Stage r reads slices 0 to r."""
+    sharding, point, examples = sharding_of(specification), specification.point, rows.examples
+    # With seeds of their own, shards that share rare rows hold out different ones.
+    learner = specification.learner.reseeded(sharding.seed, rows.number, bits=31)
+    learner, left = learner.for_shard(sharding.shards), list[Checkpoint | Shard]()
+    if sharding.slices == 1:
+        fitted = learner.fit(examples)
+    else:
+        start, last = cast(DQNLearner, learner).start, sharding.slices - 1
+        for stage in range(first_stage, last):
+            so_far = examples.take(np.flatnonzero(rows.slices <= stage))
+            checkpoint = start(so_far, Stage(stage, sharding.slices), checkpoint).checkpoint()
+            left.append(checkpoint)
+        fitted = start(examples, Stage(last, sharding.slices), checkpoint).finish()
+
+    evidence, own_rewards, notes = fitted.evidence, None, list[str]()
+    pooled = sharding.vote == "mean" and learner.model == "dqn"
+    if not pooled:
+        own_rewards, notes = fit_rewards(evidence, examples.counts, examples.classes)
+    held_out = evidence.for_thresholds
+    if held_out is None and point.needs_scores:
+        held_out = out_of_fold(learner, examples)
+    shard = Shard(
+        scorer=fitted.scorer,
+        counts=examples.counts,
+        joint_reward=evidence.reward if pooled else None,
+        own_rewards=own_rewards,
+        held_out=held_out,
+        notes=notes + fitted.notes,
+        profile=Profile.fit(examples, fitted.scorer.columns()),
+        novelty=Novelty.fit(examples) if point.abstain else None,
+    )
+    return [*left, shard]
+
+
+def aggregate(
+    specification: Specification, shards: list[Shard], classes: list[Label]
+) -> tuple[ShardedScorer, Policy, list[str]]:
+    """The vote, a decision fitted on all the shards' held-out rows, and notes."""
+    sharding, reward = sharding_of(specification), shards[0].joint_reward
+    counts = np.stack([shard.counts for shard in shards])
+    scored = [shard.held_out for shard in shards if shard.held_out]
+    # Stored arrays come back row by row, and the last bit of a sum follows the layout.
+    joined = (np.ascontiguousarray(np.concatenate(part)) for part in zip(*scored, strict=True))
+    held_out = HeldOut(*joined) if scored else None
+    scorer = ShardedScorer(
+        shards=[shard.scorer for shard in shards],
+        counts=counts,
+        vote=sharding.vote,
+        shard_rewards=[shard.own_rewards for shard in shards],
+        # Without copies, a shard knows a rare class too poorly to be given a veto on it.
+        geometric=reward is not None and sharding.rare_rows > 0,
+    )
+    evidence, novelties = Evidence(reward, held_out), [shard.novelty for shard in shards]
+    policy, notes = fit_policy(
+        specification.point, evidence, counts.sum(axis=0), classes, held_out, novelties
+    )
+    return scorer, policy, _gathered([shard.notes for shard in shards]) + notes
+
+
+def _gathered(notes: list[list[str]]) -> list[str]:
+    """Each note once, with the number of shards that it holds for unless that is all."""
+    shards = Counter(note for own in notes for note in dict.fromkeys(own))
+    return [
+        note if count == len(notes) else f"In {count} of {len(notes)} shards: {note}"
+        for note, count in shards.items()
+    ]

@@ -1,0 +1,1 @@
+"""The one `fit` and the one `score`, behind the command, Python, tuning and the server."""

@@ -1,0 +1,127 @@
+"""table -> features -> probabilities -> decision -> verdicts."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from qtriage.decision.scores import REVIEW, Scores
+from qtriage.models.explanation import explanations
+from qtriage.models.model import Model
+from qtriage.progress import RowsDone, reported
+from qtriage.readers import PROBLEM, Paths, ReadOptions, Table, read_batches
+from qtriage.readers.names import match_names
+from qtriage.schema.conform import conform_counting
+from qtriage.wording import counted, listed
+
+UNSEEN = "a category or call that training never saw"
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """One for each row. A row that could not be read has no prediction and NaN probabilities."""
+
+    predictions: pl.Series
+    confidence: pl.Series
+    probabilities: np.ndarray
+    notes: pl.Series
+    scores: Scores
+    """Of the rows that could be read, in full precision."""
+    bad_cells: dict[str, int] = field(default_factory=dict)
+    explanations: pl.Series | None = None
+
+    @classmethod
+    def of(cls, model: Model, features: pl.DataFrame) -> "Verdicts":
+        scores = model.score(features)
+        chosen, notes = scores.values.argmax(axis=1), scores.review
+        probabilities = scores.probabilities.astype(np.float32, copy=False)
+        predictions = model.class_names.gather(chosen)
+        confidence = pl.Series(probabilities[np.arange(len(chosen)), chosen])
+        if notes.null_count() < len(notes):
+            predictions = predictions.set(notes.is_not_null(), REVIEW)
+            confidence = confidence.set(notes.is_not_null(), None)
+        if scores.unseen.any():
+            notes = notes.fill_null(pl.Series([None, UNSEEN])[scores.unseen.astype(np.uint32)])
+        return cls(predictions, confidence, probabilities, notes, scores)
+
+    def among(self, problems: pl.Series) -> "Verdicts":
+        """Spread over the rows that have no problem."""
+        sound = problems.is_null()
+        own_row = (sound.cum_sum().cast(pl.Int64) - 1).set(~sound, None)
+        probabilities = np.full((len(sound), self.probabilities.shape[1]), np.nan, np.float32)
+        probabilities[sound.to_numpy()] = self.probabilities
+        return replace(
+            self,
+            predictions=self.predictions.gather(own_row),
+            confidence=self.confidence.gather(own_row),
+            probabilities=probabilities,
+            notes=problems.fill_null(self.notes.gather(own_row)),
+            explanations=None if self.explanations is None else self.explanations.gather(own_row),
+        )
+
+
+def score(model: Model, table: Table, explain: bool = False) -> Verdicts:
+    """Score any table that has the model's feature columns."""
+    model.origin.check_sensor(table)
+    problems = table.cells.get_column(PROBLEM, default=pl.Series(dtype=pl.String))
+    cells = table.cells.filter(problems.is_null()) if problems.count() else table.cells
+    if not cells.height:  # Such a table need not have the columns.
+        cells = pl.DataFrame(schema=dict.fromkeys(model.schema.kinds, pl.String) | cells.schema)
+    features, bad_cells = conform_counting(cells, model.schema)
+    verdicts = replace(Verdicts.of(model, features), bad_cells=bad_cells)
+    if explain:
+        texts = explanations(model, features, verdicts.scores.values.argmax(axis=1))
+        reviewed = verdicts.scores.review.is_not_null()
+        verdicts = replace(verdicts, explanations=texts.set(reviewed, None))
+    return verdicts.among(problems) if problems.count() else verdicts
+
+
+def batches_for(
+    model: Model, paths: Paths, reading: ReadOptions, progress: RowsDone | None = None
+) -> Iterator[Table]:
+    """The batches of files, read as that model needs them."""
+    if reading.target is None and (reading.labels or reading.label_map):
+        reading = replace(reading, target=model.origin.target)
+    return reported(read_batches(paths, reading), progress)
+
+
+def with_absent_fields(cells: pl.DataFrame, model: Model) -> tuple[pl.DataFrame, list[str]]:
+    """JSON omits what is unset, so a few lines may lack some features. Most they may not lack."""
+    found = match_names(model.schema.kinds, cells.columns)
+    absent = [name for name in model.schema.kinds if name not in found]
+    if not absent or len(found) < len(absent):
+        return cells, []
+    return cells.with_columns(pl.lit(None, pl.String).alias(name) for name in absent), absent
+
+
+class Tally:
+    """Counts, batch after batch, what the user should hear of at the end."""
+
+    def __init__(self) -> None:
+        self.rows = 0
+        self._troubles: Counter[str] = Counter()
+        self._bad_cells: Counter[str] = Counter()
+        self._read_notes: dict[str, None] = {}
+
+    def add(self, table: Table, verdicts: Verdicts) -> None:
+        scores = verdicts.scores
+        self.rows += table.cells.height
+        self._troubles[f"had {UNSEEN}, scored as unknown"] += int(scores.unseen.sum())
+        self._troubles[f"got the verdict {REVIEW!r}"] += scores.review.count()
+        self._troubles["could not be read"] += table.cells.height - len(scores.unseen)
+        self._bad_cells.update(verdicts.bad_cells)
+        self._read_notes.update(dict.fromkeys(table.notes))
+
+    def notes(self) -> list[str]:
+        notes = [
+            f"{counted(rows, 'row')} ({rows / self.rows:.1%}) {trouble}."
+            for trouble, rows in self._troubles.items()
+            if rows
+        ]
+        if self._bad_cells:
+            notes.append(
+                f"Text in numeric columns was scored as missing: {listed(self._bad_cells)}."
+            )
+        return [*self._read_notes, *notes]

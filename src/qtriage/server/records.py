@@ -1,0 +1,204 @@
+"""JSON records to verdicts: what the server does with a request's body."""
+
+import io
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache, partial
+from types import GenericAlias
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from qtriage.errors import DataError
+from qtriage.escaping import as_text
+from qtriage.models.model import Model
+from qtriage.pipeline.scoring import Verdicts, score, with_absent_fields
+from qtriage.readers import PROBLEM, ReadOptions, Table, concatenate
+from qtriage.readers.formats import TABLE_READERS
+from qtriage.readers.limits import JSON_DEPTH, too_deep
+from qtriage.readers.names import match_names, require_names
+from qtriage.readers.source import Source
+from qtriage.schema.cells import to_categories
+
+SENSOR_FIELDS = {"zeek": ["proto", "conn_state"], "suricata": ["event_type", "proto", "flow"]}
+"""What each of a sensor's records has. It leaves out the other fields when they are unset."""
+MOST_ROWS, MOST_FIELDS, MOST_CELLS = 100_000, 50_000, 20_000_000
+_LONGEST_REMEMBERED = 200
+_LINES = bytes.maketrans(b"\r\n\0", b"  \n")
+"""Outside its strings a line break is only space, and JSON never holds a NUL."""
+
+Record = dict[str, msgspec.Raw]
+_PLAIN: dict[str, Any] = {"number": float | None, "category": str | int | None}
+
+
+class Verdict(msgspec.Struct):
+    id: str | None
+    prediction: str
+    confidence: float | None
+    probabilities: dict[str, float]
+    note: str | None
+
+
+class RecordScorer:
+    """Records are read as the lines of a JSON Lines file would be. Raises DataError."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.classes, kinds = model, model.class_names.to_list(), model.schema.kinds
+        self._numbers = [name for name in kinds if kinds[name] == "number"]
+        self._categories = [name for name in kinds if kinds[name] == "category"]
+        self._plain = self._plain_record()
+        self._spelt = lru_cache(4096)(
+            lambda cell: to_categories(pl.Series([cell], dtype=pl.String))
+        )
+
+    def score_plain(self, body: bytes) -> Verdict | None:
+        """The quick way, for one record that has the model's very names and types."""
+        record = self._decoded_plainly(body, self._plain)
+        return record and self._score_plain([record])[0]
+
+    def _decoded_plainly(self, body: bytes, kind: Any) -> Any:
+        if self._plain:
+            with suppress(ValueError, msgspec.DecodeError, RecursionError):
+                return msgspec.json.decode(body, type=kind)
+        return None
+
+    def _score_plain(self, records: list[Any]) -> list[Verdict]:
+        rows, width = list(map(msgspec.structs.astuple, records)), len(self._numbers)
+        *texts, ids = (
+            [None if cell is None else str(cell) for cell in column]
+            for column in zip(*(row[width:] for row in rows), strict=True)
+        )
+        with np.errstate(over="ignore"):
+            numbers = np.array([row[:width] for row in rows], np.float32)
+        features = pl.from_numpy(numbers, self._numbers, orient="row") if width else pl.DataFrame()
+        columns = map(pl.Series.alias, map(self._category, texts), self._categories)
+        return self._answers(Verdicts.of(self.model, features.hstack(list(columns))), ids)
+
+    def _category(self, cells: list[str | None]) -> pl.Series:
+        if len(cells) == 1 and len(cells[0] or "") <= _LONGEST_REMEMBERED:
+            return self._spelt(cells[0])
+        return to_categories(pl.Series(cells, dtype=pl.String))
+
+    def score_one(self, body: bytes) -> Verdict:
+        return self._score([_decoded(body, Record)])[0]
+
+    def score_many(self, body: bytes) -> list[Verdict]:
+        plain = self._decoded_plainly(body, GenericAlias(list, self._plain))
+        records = plain or _decoded(body, list[Record])
+        if len(records) > MOST_ROWS:
+            raise DataError(f"The body has {len(records):,} rows, and the limit is {MOST_ROWS:,}.")
+        return (self._score_plain if plain else self._score)(records) if records else []
+
+    def _plain_record(self) -> type | None:
+        names, origin = [*self._numbers, *self._categories], self.model.origin
+        if origin.sensor or len(names) < len(self.model.schema.kinds) or self._id in names:
+            return None
+        kinds = self.model.schema.kinds
+        fields = [(f"f{at}", _PLAIN[kinds[name]]) for at, name in enumerate(names)]
+        rename = {f"f{at}": name for at, name in enumerate(names)} | {"id": self._id}
+        with suppress(ValueError):  # It takes no quote or control character in a name.
+            return msgspec.defstruct(
+                "Plain", [*fields, ("id", str | int | None, None)], rename=rename
+            )
+        return None
+
+    @property
+    def _id(self) -> str:
+        return self.model.origin.id or "id"
+
+    def _score(self, records: list[Record]) -> list[Verdict]:
+        cells = self._cells(records)
+        for name, column in match_names(self._numbers + self._categories, cells.columns).items():
+            if cells[column].dtype.is_nested():
+                raise DataError(f"The field {name!r} holds a list, where one value should be.")
+        kinds = self.model.schema.kinds
+        for column in set(cells.columns) - kinds.keys():
+            if (name := column.partition(".")[0]) in kinds and cells[column].count():
+                raise DataError(f"The field {name!r} holds an object, where one value should be.")
+        verdicts = score(self.model, Table(cells))
+        if verdicts.bad_cells:
+            raise DataError(f"The field {next(iter(verdicts.bad_cells))!r} is not a number.")
+        ids = cells.get_column(self._id, default=pl.Series([None] * len(records)))
+        return self._answers(verdicts, as_text(ids).to_list())
+
+    def _cells(self, records: list[Record]) -> pl.DataFrame:
+        sensor = self.model.origin.sensor
+        format = sensor if sensor in SENSOR_FIELDS else "jsonl"
+        if format == "jsonl":
+            self._require_features(records)
+        else:
+            self._require_sensors(format, records)
+        lines = b"\0".join(map(msgspec.json.encode, records)).translate(_LINES)
+        _check_size(records, lines)
+        source = Source("the body", partial(io.BytesIO, lines), "body")
+        try:
+            cells = concatenate(TABLE_READERS[format](source, ReadOptions())).cells
+        except pl.exceptions.PolarsError as error:
+            raise DataError(f"The body cannot be read: {error}") from None
+        finally:
+            source.close()
+        if format == "jsonl" and self.model.origin.format == format:
+            cells, _ = with_absent_fields(cells, self.model)
+        for problem in cells.get_column(PROBLEM, default=pl.Series()).drop_nulls():
+            raise DataError(problem)
+        return cells
+
+    def _require_features(self, records: list[Record]) -> None:
+        """A field that a record leaves out is more likely a mistake than a missing value."""
+        if self.model.origin.format == "jsonl":  # Its training rows could nest or omit fields.
+            return
+        shapes = list(map(frozenset, records))
+        for fields in dict.fromkeys(shapes):
+            try:
+                require_names(self.model.schema.kinds, sorted(fields), "feature")
+            except DataError as error:
+                row = shapes.index(fields) + 1
+                raise DataError(f"Row {row}: {error} Give null for a missing value.") from None
+
+    @staticmethod
+    def _require_sensors(sensor: str, records: list[Record]) -> None:
+        for row, record in enumerate(records, 1):
+            for name in SENSOR_FIELDS[sensor]:
+                if name not in record:
+                    raise DataError(f"Row {row}: The field {name!r} of a {sensor} flow is missing.")
+            if sensor == "suricata" and bytes(record["event_type"]) != b'"flow"':
+                raise DataError(f"Row {row}: The field 'event_type' is not 'flow'.")
+            if sensor == "suricata" and not _is_object(record["flow"]):
+                raise DataError(f"Row {row}: The field 'flow' is not an object.")
+
+    def _answers(self, found: Verdicts, ids: list[str | None]) -> list[Verdict]:
+        shares = (dict(zip(self.classes, row, strict=True)) for row in found.probabilities.tolist())
+        predictions, confidence = found.predictions.to_list(), found.confidence.to_list()
+        return list(map(Verdict, ids, predictions, confidence, shares, found.notes.to_list()))
+
+
+def _check_size(records: list[Record], lines: bytes) -> None:
+    """Every row gets a cell for every field of any row, so a small body could fill the memory."""
+    fields = set[object]().union(*records)
+    if lines.count(b"{") > len(records):
+        fields = {path for record in records for path in _paths(record)}
+    if len(fields) > MOST_FIELDS or len(fields) * len(records) > MOST_CELLS:
+        raise DataError(f"{len(fields):,} different fields in {len(records):,} rows are too many.")
+
+
+def _paths(record: Record, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    if len(above) > JSON_DEPTH:
+        raise too_deep(f"The field {above[0]!r}")
+    for name, value in record.items():
+        yield (path := (*above, name))
+        if _is_object(value):
+            yield from _paths(_decoded(bytes(value), Record), path)
+
+
+def _is_object(value: msgspec.Raw) -> bool:
+    return memoryview(value)[0] == ord("{")
+
+
+def _decoded(body: bytes, kind: Any) -> Any:
+    try:
+        return msgspec.json.decode(body.decode("utf-8-sig"), type=kind)
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        expected = "a JSON object" if kind is Record else "a JSON array of objects"
+        raise DataError(f"The body is not {expected}: {error}.") from None

@@ -1,1 +1,0 @@
-"""Forgetting as refitting with a cache: a sharded model's rows, pieces and receipts."""
