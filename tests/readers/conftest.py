@@ -83,12 +83,13 @@ def executable():
                 strings += b"\0\0" + symbol.encode() + b"\0"
         imports = struct.pack("<5I", base + thunks_at, 0, 0, base + strings_at, base + thunks_at)
         section = (imports + bytes(20) + thunks + bytes(4) + strings).ljust(512, b"\0")
+        size = len(section)
         headers = (
             b"MZ".ljust(60, b"\0")
             + struct.pack("<I4s2H3I2H", 64, b"PE", 0x14C, 1, 0, 0, 0, 224, 0x102)
             + struct.pack("<H26x3I16x2I4xH22xI", 0x10B, 0x400000, base, 512, 0x2000, 512, 3, 16)
             + struct.pack("<8x2I112x", base, 40)
-            + struct.pack("<8s4I12xI", b".idata", 512, base, 512, 512, 0x40000040)
+            + struct.pack("<8s4I12xI", b".idata", size, base, size, 512, 0x40000040)
         )
         return headers.ljust(512, b"\0") + section
 

@@ -20,3 +20,12 @@ def test_a_damaged_or_foreign_file_is_named_and_the_batch_goes_on(read, save_fol
     assert cells["label"].to_list() == list("aaab")
     assert all(name in problem for name, problem in zip(files, cells[PROBLEM], strict=False))
     assert cells.select("api", PROBLEM).row(-1) == (["Sleep"], None)
+
+
+def test_a_long_import_table_is_read_whole_or_refused(read, executable, monkeypatch):
+    names = [f"Function{number}" for number in range(4500)]
+    image = executable("big.dll", names)
+    assert read(image).cells["api"].to_list() == [names]
+    monkeypatch.setattr("pefile.MAX_IMPORT_SYMBOLS", 100)
+    monkeypatch.setattr("qtriage.readers.executable.MOST_IMPORTS", 50)
+    assert "more imports than the limit of 50" in read(image).cells[PROBLEM].item()

@@ -7,6 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qtriage.readers import PROBLEM, read_table
+from qtriage.readers.reports.call_counts import call_counts
+from qtriage.readers.reports.cuckoo import MOST_REPEATS
 
 CALLS = ["NtCreateFile", "CryptEncrypt", "RegSetValueExW"]
 WRITTEN = ["C:\\a\\ryuk.exe", "C:\\a\\1.locked", "C:\\b\\2.locked"]
@@ -73,7 +75,20 @@ SPEAKEASY = [
             "dns": [{"query": "example.org"}],
             "traffic": [{"server": "192.0.2.1", "proto": "tcp.http"}],
         },
+        "process_events": [
+            {"event": "create", "pid": 3, "cmdline": COMMAND},
+            {"event": "thread_create", "pid": 4},
+        ],
     }
+]
+SPEAKEASY_EVENTS = [
+    *({"event": "api", "api_name": f"KERNEL32.{name}"} for name in CALLS),
+    *({"event": "file_write", "path": name} for name in WRITTEN),
+    {"event": "reg_write_value", "path": RUN_KEY},
+    {"event": "net_dns", "query": "example.org"},
+    {"event": "net_http", "server": "192.0.2.1"},
+    {"event": "process_create", "pos": {"pid": 2}, "command_line": COMMAND},
+    {"event": "mem_alloc", "path": "C:\\a.exe"},
 ]
 REPORTS = {
     "cape": CAPE,
@@ -82,6 +97,7 @@ REPORTS = {
     "anyrun in data": {"data": ANYRUN},
     "anyrun in reports": {"reports": ANYRUN},
     "speakeasy": {"entry_points": SPEAKEASY},
+    "speakeasy 2": {"entry_points": [{"ep_type": "module_entry", "events": SPEAKEASY_EVENTS}]},
     "speakeasy list": SPEAKEASY,
 }
 EVERYWHERE = {
@@ -107,7 +123,7 @@ def test_one_behaviour_gives_one_record_in_every_sandbox(read, name, indent):
     record = read(json.dumps(REPORTS[name], indent=indent)).cells.row(0, named=True)
     sandbox = name.split()[0]
     expected = EVERYWHERE | {"sandbox": sandbox} | ({} if sandbox == "anyrun" else FROM_CALLS)
-    expected |= dict.fromkeys(PROCESSES) if sandbox == "speakeasy" else PROCESSES
+    expected |= PROCESSES
     assert {key: record[key] for key in expected} == expected
     calls = [call.removeprefix("KERNEL32.") for call in record["api"]]
     assert calls == ([] if sandbox == "anyrun" else CALLS)
@@ -122,8 +138,104 @@ def test_verdicts_appear_only_on_request_and_file_names_never(read, name):
 
 
 def test_sections_may_be_missing_or_null(read):
-    cells = read({"info": {}, "target": None, "behavior": {"summary": None}}).cells
+    cells = read({"info": {}, "target": None, "behavior": {"processes": [], "summary": None}}).cells
     assert cells.select("api", "files_written", "network_hosts").row(0) == ([], 0, 0)
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        {"info": {}, "target": {}},
+        {"behavior": {"summary": {"paths_v3": ["C:\\a"]}, "trace": ["NtClose"]}},
+        {"data": {"analysis": {}, "status": "in progress", "counters": {}}},
+        {"entry_points": []},
+        {"entry_points": [{"ep_type": "module_entry", "trace": [{"name": "Sleep"}]}]},
+        {"entry_points": [{"events": [{"kind": "call", "name": "Sleep"}]}]},
+    ],
+)
+def test_a_report_with_no_known_section_is_a_problem_and_not_a_row_of_zeros(read, report):
+    record = read(report).cells.row(0, named=True)
+    assert "has no section" in record[PROBLEM]
+    assert record["files_written"] is None
+
+
+def test_a_lite_report_has_its_processes_in_the_tree(read):
+    tree = [{"pid": 7, "parent_id": 1, "children": [{"pid": 8, "children": [{"pid": 9}]}]}]
+    cells = read({"behavior": {"processtree": tree}}).cells
+    assert cells.select("process_count", "multiprocess_depth").row(0) == (3, 3)
+
+
+@pytest.mark.parametrize(
+    "verdicts",
+    [
+        {"ttps": [{"ttps": ["T1", "T2"]}, {"ttps": ["T2", "T3"], "mbcs": ["B1"]}]},
+        {"ttps": [{"ttp": name} for name in ("T1", "T2", "T2", "T3")]},
+        {"signatures": [{"ttp": {"T1": {}, "T2": {}}}, {"ttp": ["T3"]}], "ttps": {"T3": {}}},
+    ],
+)
+def test_each_technique_counts_once(read, verdicts):
+    assert read(CAPE | verdicts, verdicts=True).cells["verdict_techniques"].item() == 3
+
+
+def test_a_summary_stands_in_for_a_missing_trace(read):
+    summary = {"files": WRITTEN, "keys": [RUN_KEY], "resolved_apis": ["advapi32.dll.CryptEncrypt"]}
+    cells = read({"behavior": {"summary": summary}}).cells
+    assert cells.select("files_touched", "registry_touched", "crypto_calls").row(0) == (3, 1, 1)
+    counted = read({"behavior": {"apistats": {"7": {"NtClose": 2, "Sleep": 1}}}}).cells
+    assert counted["api"].to_list() == [["NtClose", "NtClose", "Sleep"]]
+    traced = CAPE | {"behavior": CAPE["behavior"] | {"summary": summary}}
+    assert read(traced).cells["api"].to_list() == [CALLS]
+
+
+@pytest.mark.parametrize(("repeated", "listed"), [(41, 43), (10**12, MOST_REPEATS + 2)])
+def test_folded_calls_count_as_often_as_they_were_made(read, repeated, listed):
+    calls = [{"api": "CryptEncrypt", "repeated": repeated}, {"api": "NtClose", "repeated": 0}]
+    cells = read({"behavior": {"processes": [{"calls": calls}]}}).cells
+    assert cells.select("api_calls", "crypto_calls").row(0) == (repeated + 2, repeated + 1)
+    assert cells["api"].list.len().item() == listed
+
+
+def test_cuckoos_moves_and_copies_count_as_in_cape(read):
+    cuckoo = {
+        "file_moved": [["C:\\x.xls", "C:\\x.enc"], ["C:\\at-reboot", None]],
+        "file_copied": [["C:\\me.exe", "D:\\me.exe"]],
+        "file_created": ["C:\\note.txt"],
+    }
+    cape = {
+        "read_files": ["C:\\me.exe"],
+        "write_files": ["C:\\x.enc", "D:\\me.exe", "C:\\note.txt"],
+        "delete_files": ["C:\\x.xls", "C:\\at-reboot"],
+    }
+    records = [read({"behavior": {"summary": one}}).cells.drop("file") for one in (cuckoo, cape)]
+    assert records[0].equals(records[1])
+    assert records[0].select("files_read", "files_written", "files_deleted").row(0) == (1, 3, 2)
+
+
+def test_anyruns_counters_stand_where_its_lists_are_cut_short(read):
+    counters = {"files": {"text": 20, "malicious": 2}, "processes": {"total": 60, "monitored": 9}}
+    cells = read(ANYRUN | {"counters": counters}).cells
+    assert cells.select("files_written", "process_count").row(0) == (22, 9)
+
+
+@pytest.mark.parametrize(
+    ("group", "members", "others"),
+    [
+        (
+            "api_file_calls",
+            "NtWriteFile SetFileTime FindFirstFileExW CreateDirectoryW",
+            "GetSystemTimeAsFileTime FileTimeToSystemTime GetProfileIntA NtOpenDirectoryObject",
+        ),
+        (
+            "api_network_calls",
+            "ws2_32.gethostbyname bind listen accept getaddrinfo sendto FtpPutFileA",
+            "SendMessageW ConnectNamedPipe SelectObject BindIoCompletionCallback",
+        ),
+        ("api_registry_calls", "RegOpenKeyExW NtSetValueKey", "RegisterHotKey NtOpenKeyedEvent"),
+    ],
+)
+def test_a_call_is_counted_for_what_it_does_and_not_for_its_letters(group, members, others):
+    names = f"{members} {others}".split()
+    assert [name for name in names if call_counts({name: 1})[group]] == members.split()
 
 
 def test_what_python_writes_beyond_json_is_read(read):

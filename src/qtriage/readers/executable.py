@@ -11,6 +11,8 @@ from qtriage.readers.options import ReadOptions
 from qtriage.readers.protocol import Format, Samples
 from qtriage.readers.source import Source, failing_as
 
+MOST_IMPORTS = 65_536
+
 
 def is_executable(source: Source) -> bool:
     start = source.start()
@@ -22,6 +24,8 @@ def record(source: Source, options: ReadOptions) -> dict[str, Any]:
 
     import pefile
 
+    # pefile stops in silence at its own limit, and counts each import in both of its tables.
+    pefile.MAX_IMPORT_SYMBOLS = max(pefile.MAX_IMPORT_SYMBOLS, 2 * MOST_IMPORTS)
     content = source.whole()
     with failing_as(source.name):
         image = pefile.PE(data=content, fast_load=True)
@@ -29,6 +33,8 @@ def record(source: Source, options: ReadOptions) -> dict[str, Any]:
         image.parse_data_directories(
             [pefile.DIRECTORY_ENTRY[f"IMAGE_DIRECTORY_ENTRY_{t}"] for t in tables]
         )
+    if any(warning.startswith("Excessive number of imports") for warning in image.get_warnings()):
+        raise DataError(f"{source.name}: has more imports than the limit of {MOST_IMPORTS:,}")
     libraries = [entry for t in tables for entry in getattr(image, f"DIRECTORY_ENTRY_{t}", [])]
     declared = image.OPTIONAL_HEADER.DATA_DIRECTORY[1:2]
     if not libraries and declared and declared[0].VirtualAddress:

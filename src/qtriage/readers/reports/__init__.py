@@ -41,24 +41,27 @@ def record(source: Source, options: ReadOptions) -> dict[str, Any]:
         raise DataError(f"{source.name}: the file is empty")
     try:
         try:
-            found = _behaviour(document, format, verdicts)
+            found = _behaviour(source.name, document, format, verdicts)
         except msgspec.DecodeError:
-            found = _behaviour(strict_json(document), format, verdicts)
+            found = _behaviour(source.name, strict_json(document), format, verdicts)
     except msgspec.DecodeError as error:
         raise DataError(f"{source.name}: is not a readable report: {error}") from error
     except RecursionError:
         raise limits.too_deep(source.name) from None
     if found is None:
-        raise DataError(f"{source.name}: is not a CAPE, Cuckoo 2, ANY.RUN or Speakeasy report")
+        raise DataError(
+            f"{source.name}: has no section of calls, files, keys, processes or traffic that "
+            "qtriage knows"
+        )
     return found.record(verdicts)
 
 
-def _behaviour(document: bytes, format: str | None, verdicts: bool) -> Behaviour | None:
+def _behaviour(name: str, document: bytes, format: str | None, verdicts: bool) -> Behaviour | None:
     sections = _sections(document)
     sandbox = SANDBOXES.get(format or "") or _sandbox(set(sections))
     if sandbox is None:
-        return None
-    return cast(Behaviour, sandbox.behaviour(sections, verdicts))
+        raise DataError(f"{name}: is not a CAPE, Cuckoo 2, ANY.RUN or Speakeasy report")
+    return cast(Behaviour | None, sandbox.behaviour(sections, verdicts))
 
 
 def _sections(document: bytes) -> Sections:

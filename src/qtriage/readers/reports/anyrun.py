@@ -7,17 +7,25 @@ from qtriage.readers.reports.loose import Sections, at, number, objects, section
 
 WRAPPERS = ("data", "reports")
 MALICIOUS = 2
+_FILE_COUNTERS = ("unknown", "text", "suspicious", "malicious")
+"""Each file that the run wrote is counted under one of these."""
+_BEHAVIOUR = """
+    counters.files counters.registry counters.network counters.processes modified.files
+    modified.registry network.connections network.dnsRequests network.httpRequests processes
+""".split()
 
 
 def recognises(keys: set[str]) -> bool:
     return "analysis" in keys and bool(keys & {"counters", "processes", "modified", "status"})
 
 
-def behaviour(sections: Sections, verdicts: bool) -> Behaviour:
+def behaviour(sections: Sections, verdicts: bool) -> Behaviour | None:
     report: dict[str, Any] = {
         **{n: section(sections, n, dict) for n in ("analysis", "counters", "modified", "network")},
         **{n: section(sections, n, list) for n in ("processes", "incidents", "mitre")},
     }
+    if not any(at(report, *path.split(".")) for path in _BEHAVIOUR):
+        return None
     processes, changes = objects(report, "processes"), objects(report, "modified", "registry")
     deleted = [change for change in changes if "delete" in str(change.get("operation")).lower()]
     written = [change for change in changes if "delete" not in str(change.get("operation")).lower()]
@@ -34,11 +42,14 @@ def behaviour(sections: Sections, verdicts: bool) -> Behaviour:
         "anyrun",
         text(at(report, "analysis", "content", "mainObject", "hashes", "sha256")),
         files_written=texts(objects(report, "modified", "files"), "filename"),
+        files_written_count=sum(count("files", name, []) for name in _FILE_COUNTERS),
         keys_read=count("registry", "read", []),
         keys_written=count("registry", "write", written),
         keys_deleted=count("registry", "delete", deleted),
         written_keys=texts(written, "key"),
         parents={str(process.get("pid")): str(process.get("ppid")) for process in processes},
+        # The total also counts the processes that ran before the sample did.
+        process_count=count("processes", "monitored", []),
         commands=texts([p for p in processes if not p.get("mainProcess")], "commandLine"),
         hosts=len(set(texts(connections, "ip"))),
         domains=len(set(texts(dns, "domain"))),

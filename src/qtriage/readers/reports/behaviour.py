@@ -1,15 +1,15 @@
 """The behaviour record that every sandbox's report is reduced to."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache
-from pathlib import PureWindowsPath
+from ntpath import splitext
 from typing import Any
-
-import polars as pl
 
 from qtriage.readers.calls import CALLS
 from qtriage.readers.options import ReadOptions
+from qtriage.readers.reports.call_counts import call_counts
 from qtriage.readers.table import Kind, Table
 
 VERDICT = "verdict_"
@@ -18,17 +18,6 @@ _PROGRAMS = (".exe", ".dll", ".sys", ".scr", ".bat", ".cmd", ".ps1", ".vbs", ".j
 _AUTOSTART = ("currentversion\\run", "\\winlogon\\", "controlset\\services\\", "001\\services\\")
 _SHELLS = ("cmd.exe", "powershell", "wscript", "cscript", "mshta", "rundll32")
 _RECOVERY_TOOLS = ("vssadmin", "shadowcopy", "bcdedit", "wbadmin")
-_CALL_GROUPS = {
-    "api_file_calls": "file|directory",
-    "api_registry_calls": "^reg[a-z]*(key|value)|^(nt|zw)[a-z]*key",
-    "api_network_calls": "^(internet|http|winhttp|wsa|dns|url)|socket|^(connect|send|recv)",
-    "crypto_calls": "^[bn]?crypt",
-    "crypto_key_calls": "^[bn]?crypt.*key",
-    "crypto_encrypt_calls": "^[bn]?crypt(encrypt|protect)",
-    "crypto_decrypt_calls": "^[bn]?crypt(decrypt|unprotect)",
-    "crypto_hash_calls": "^[bn]?crypt.*hash",
-    "multiprocess_injection_calls": "writeprocessmemory|writevirtualmemory|remotethread|queue.*apc",
-}
 
 
 @dataclass
@@ -38,15 +27,24 @@ class Behaviour:
     sandbox: str
     sha256: str | None = None
     calls: list[str] | None = None
+    unlisted_calls: Counter[str] = field(default_factory=Counter)
+    """Repeats that are counted, but are too many to stand in `calls`."""
+    files_opened: list[str] | None = None
+    """For whatever purpose. Those in the next three lists need not be named again."""
     files_read: list[str] | None = None
-    files_written: list[str] | None = None
+    files_written: list[str] = field(default_factory=list)
     files_deleted: list[str] | None = None
+    files_written_count: int = 0
+    """Where the report counts more files than it lists."""
+    keys_touched: int | None = None
     keys_read: int | None = None
     keys_written: int | None = None
     keys_deleted: int | None = None
     written_keys: list[str] | None = None
-    parents: dict[Any, Any] | None = None
+    parents: dict[Any, Any] = field(default_factory=dict)
     """Each process's parent, by process id."""
+    process_count: int = 0
+    """Where the report counts more processes than it lists."""
     commands: list[str] | None = None
     hosts: int | None = None
     domains: int | None = None
@@ -58,41 +56,49 @@ class Behaviour:
 
     def record(self, verdicts: bool) -> dict[str, Any]:
         """Counts only: a path can hold the sample's own name, and that its label."""
-        written, parents = self.files_written, self.parents
-        suffixes = written and [PureWindowsPath(path).suffix.lower() for path in written]
-        record = {
+        parents = self.parents
+        record: dict[str, Any] = {
             "sha256": self.sha256,
             "sandbox": self.sandbox,
-            "files_read": _distinct(self.files_read),
-            "files_written": _distinct(written),
-            "files_deleted": _distinct(self.files_deleted),
-            "files_written_extensions": _distinct(suffixes),
-            "files_written_folders": _distinct(
-                written and [p.rpartition("\\")[0] for p in written]
-            ),
-            "files_written_programs": None
-            if written is None
-            else sum(p.lower().endswith(_PROGRAMS) for p in set(written)),
+            **self._file_counts(),
+            "registry_touched": self.keys_touched,
             "registry_read": self.keys_read,
             "registry_written": self.keys_written,
             "registry_deleted": self.keys_deleted,
             "registry_autostart": _mentioning(self.written_keys, _AUTOSTART),
-            "process_count": _distinct(parents),
+            "process_count": max(len(parents), self.process_count),
             "process_commands": _distinct(self.commands),
             "process_shells": _mentioning(self.commands, _SHELLS),
             "process_recovery_tools": _mentioning(self.commands, _RECOVERY_TOOLS),
-            "multiprocess_children": None
-            if parents is None
-            else sum(p in parents for p in parents.values()),
-            "multiprocess_depth": None if parents is None else _depth(parents),
+            "multiprocess_children": sum(parent in parents for parent in parents.values()),
+            "multiprocess_depth": _depth(parents),
             "network_hosts": self.hosts,
             "network_domains": self.domains,
             "network_dns_requests": self.dns_requests,
             "network_http_requests": self.http_requests,
             "network_connections": self.connections,
-            **({} if self.calls is None else _call_features(self.calls)),
         }
-        return record | {VERDICT + name: self.verdicts.get(name) for name in VERDICTS if verdicts}
+        if self.calls is not None:
+            record |= call_counts(Counter(self.calls) + self.unlisted_calls)
+            record[CALLS] = self.calls
+        if verdicts:
+            record |= {VERDICT + name: self.verdicts.get(name) for name in VERDICTS}
+        return record
+
+    def _file_counts(self) -> dict[str, int | None]:
+        written = set(self.files_written)
+        touched = written.union(
+            self.files_opened or (), self.files_read or (), self.files_deleted or ()
+        )
+        return {
+            "files_touched": None if self.files_opened is None else len(touched),
+            "files_read": _distinct(self.files_read),
+            "files_written": max(len(written), self.files_written_count),
+            "files_deleted": _distinct(self.files_deleted),
+            "files_written_extensions": len({splitext(path)[1].lower() for path in written}),
+            "files_written_folders": len({path.rpartition("\\")[0] for path in written}),
+            "files_written_programs": sum(path.lower().endswith(_PROGRAMS) for path in written),
+        }
 
 
 def _distinct(items: Iterable[Any] | None) -> int | None:
@@ -114,25 +120,6 @@ def _depth(parents: dict[Any, Any]) -> int:
     while generation:
         depth, generation = depth + 1, [c for pid in generation for c in children.get(pid, [])]
     return max(depth, min(len(parents), 1))
-
-
-def _call_features(calls: list[str]) -> dict[str, Any]:
-    series = pl.Series(CALLS, calls, pl.String)
-    counts = series.value_counts(name="times")
-    name = pl.col(CALLS).str.to_lowercase().str.replace(r"^.*\.", "")
-    features = (
-        counts.lazy()
-        .with_columns(name)
-        .select(
-            api_calls=pl.col("times").sum(),
-            api_distinct_calls=pl.col(CALLS).n_unique(),
-            **{
-                key: pl.col("times").filter(pl.col(CALLS).str.contains(pattern)).sum()
-                for key, pattern in _CALL_GROUPS.items()
-            },
-        )
-    )
-    return {**features.collect().row(0, named=True), CALLS: series}
 
 
 @cache

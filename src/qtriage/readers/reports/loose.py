@@ -22,6 +22,11 @@ def section(sections: Sections, name: str, shape: type[T]) -> T:
         raise msgspec.ValidationError(str(error).replace("`$", f"`{name}")) from error
 
 
+def has_any(part: msgspec.Struct) -> bool:
+    """Whether the report holds a field of this part, be it empty."""
+    return any(value is not None for value in msgspec.structs.astuple(part))
+
+
 def at(value: Any, *keys: str) -> Any:
     """The value under the nested keys, or None."""
     for key in keys:

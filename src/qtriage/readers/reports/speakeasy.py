@@ -1,58 +1,118 @@
-"""The Speakeasy emulator's report, or its bare list of entry points. It records no processes."""
+"""The Speakeasy emulator's report, or its bare list of entry points.
+
+Version 2 keeps one list of events for each entry point, and version 1 a list for each kind.
+"""
 
 from typing import Any
 
 import msgspec
 
 from qtriage.readers.reports.behaviour import Behaviour
-from qtriage.readers.reports.loose import Sections, objects, section, texts
+from qtriage.readers.reports.loose import Sections, at, has_any, section
+
+_KINDS = ("api", "file_", "directory_", "reg_", "net_", "process_")
+_SAMPLE = "the sample's own process"
 
 
-class Call(msgspec.Struct, gc=False):
-    api_name: str | None = None
-
-
-class Access(msgspec.Struct):
+class Event(msgspec.Struct, gc=False):
     event: str | None = None
+    api_name: str | None = None
     path: str | None = None
+    query: str | None = None
+    server: str | None = None
+    proto: str | None = None
+    cmdline: str | None = None
+    command_line: str | None = None
+    pid: int | str | None = None
+    pos: Any = None
+    """Its `pid` is the process that acted."""
+
+
+class Network(msgspec.Struct):
+    dns: list[Event] | None = None
+    traffic: list[Event] | None = None
 
 
 class EntryPoint(msgspec.Struct):
-    apis: list[Call] | None = None
-    file_access: list[Access] | None = None
-    registry_access: list[Access] | None = None
-    network_events: dict[str, Any] | None = None
+    events: list[Event] | None = None
+    apis: list[Event] | None = None
+    file_access: list[Event] | None = None
+    registry_access: list[Event] | None = None
+    process_events: list[Event] | None = None
+    network_events: Network | None = None
 
 
 def recognises(keys: set[str]) -> bool:
     return "entry_points" in keys
 
 
-def behaviour(report: Sections, verdicts: bool) -> Behaviour:
+def behaviour(report: Sections, verdicts: bool) -> Behaviour | None:
     entries = section(report, "entry_points", list[EntryPoint])
-    files = [access for entry in entries for access in entry.file_access or ()]
-    keys = [access for entry in entries for access in entry.registry_access or ()]
-    dns = [query for entry in entries for query in objects(entry.network_events, "dns")]
-    traffic = [event for entry in entries for event in objects(entry.network_events, "traffic")]
-    written_keys = _paths(keys, "write", "create", "set")
+    by_kind: dict[str, list[Event]] = {}
+    for entry in entries:
+        for kind, event in _events(entry):
+            by_kind.setdefault(kind, []).append(event)
+    is_known = any(kind.startswith(_KINDS) for kind in by_kind)
+    if not (is_known if by_kind else any(map(has_any, entries))):
+        return None
+
+    def events(*kinds: str) -> list[Event]:
+        return [event for kind in by_kind if kind.startswith(kinds) for event in by_kind[kind]]
+
+    def paths(*kinds: str) -> list[str]:
+        return [event.path for event in events(*kinds) if event.path]
+
+    dns, traffic = events("net_dns"), events("net_traffic", "net_http")
+    started = events("process_create")
+    commands = (event.command_line or event.cmdline or event.path for event in started)
+    written_keys = paths("reg_write", "reg_create", "reg_set")
     return Behaviour(
         "speakeasy",
         section(report, "sha256", str) or None,
-        calls=[call.api_name for entry in entries for call in entry.apis or () if call.api_name],
-        files_read=_paths(files, "read"),
-        files_written=_paths(files, "write", "create"),
-        files_deleted=_paths(files, "delete"),
-        keys_read=len(set(_paths(keys, "read", "open", "list"))),
+        calls=[event.api_name for event in events("api") if event.api_name],
+        files_opened=paths("file_"),
+        files_read=paths("file_read"),
+        files_written=paths("file_write", "file_create"),
+        files_deleted=paths("file_delete", "directory_delete"),
+        keys_touched=len(set(paths("reg_"))),
+        keys_read=len(set(paths("reg_read", "reg_open", "reg_list"))),
         keys_written=len(set(written_keys)),
-        keys_deleted=len(set(_paths(keys, "delete"))),
+        keys_deleted=len(set(paths("reg_delete"))),
         written_keys=written_keys,
-        hosts=len(set(texts(traffic, "server"))),
-        domains=len(set(texts(dns, "query"))),
+        parents=_parents(started),
+        commands=list(filter(None, commands)),
+        hosts=len({event.server for event in traffic if event.server}),
+        domains=len({event.query for event in dns if event.query}),
         dns_requests=len(dns),
-        http_requests=sum("http" in name for name in texts(traffic, "proto")),
+        http_requests=sum(
+            event.event == "net_http" or "http" in (event.proto or "") for event in traffic
+        ),
         connections=len(traffic),
     )
 
 
-def _paths(accesses: list[Access], *events: str) -> list[str]:
-    return [one.path for one in accesses if one.path and (one.event or "").startswith(events)]
+def _events(entry: EntryPoint) -> list[tuple[str, Event]]:
+    """Each event with its kind, as version 2 names it."""
+    network = entry.network_events or Network()
+    by_prefix = {
+        "": entry.events,
+        "api": entry.apis,
+        "file_": entry.file_access,
+        "reg_": entry.registry_access,
+        "process_": entry.process_events,
+        "net_dns": network.dns,
+        "net_traffic": network.traffic,
+    }
+    return [
+        (prefix + (event.event or ""), event)
+        for prefix, events in by_prefix.items()
+        for event in events or ()
+    ]
+
+
+def _parents(started: list[Event]) -> dict[str, str | None]:
+    parents: dict[str, str | None] = {_SAMPLE: None}
+    for place, event in enumerate(started):
+        actor = str(at(event.pos, "pid"))
+        parents[str(event.pid or f"child {place}")] = actor if actor in parents else _SAMPLE
+    return parents
