@@ -1,5 +1,6 @@
 import pytest
 
+from qtriage.errors import DataError
 from qtriage.readers import ReadOptions, read_table
 from qtriage.readers.published import cicflowmeter, nsl_kdd, unsw_nb15
 
@@ -56,6 +57,24 @@ def test_cicflowmeter_dialects_get_the_same_names(read, dialect):
     assert table.cells.columns == [*cicflowmeter.NAMES, "Label"]
     assert table.cells[table.target].to_list() == [None, "Web Attack - XSS", "Web Attack - XSS"]
     assert (table.carried, list(table.excluded)) == (cicflowmeter.CARRIED, ["Fwd Header Length.1"])
+
+
+def test_the_python_cicflowmeter_is_another_sensor_also_once_extracted(read, save):
+    def table(first, spell):
+        names = [*first, *(name for name in cicflowmeter.NAMES if name not in first)]
+        return ",".join(map(spell, names)) + "\n" + ",".join("1" * len(names)) + "\n"
+
+    def snake(name):
+        return name.lower().replace("bytes/s", "byts_s").replace(" ", "_")
+
+    java = ["Total Fwd Packets", "Flow Bytes/s", "Flow IAT Mean", "Fwd Header Length"]
+    python = ["Flow Bytes/s", "Fwd Packets/s", "Total Fwd Packets", "Fwd Header Length"]
+    ported = read(table(python, snake))
+    assert ported.sensor == read(ported.cells.write_csv()).sensor == cicflowmeter.PYTHON
+    assert read(table(sorted(cicflowmeter.NAMES), snake)).sensor == cicflowmeter.PYTHON
+    assert read(table(java, str)).sensor == read(table(java, snake)).sensor == cicflowmeter.JAVA
+    with pytest.raises(DataError, match="cannot be read together"):
+        read_table([save(table(java, str)), save(table(python, snake))])
 
 
 def test_mlran_keeps_its_first_four_columns_from_the_features(read):

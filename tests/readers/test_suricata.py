@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from qtriage.errors import DataError
 from qtriage.readers import read_table
 
 FLOW = {
@@ -46,6 +47,33 @@ def test_a_log_that_ends_mid_line_is_read_up_to_there(read):
     table = read(LINES + json.dumps(FLOW)[:70])
     assert table.cells.height == 1
     assert "line 4" in table.notes[0]
+
+
+def test_icmps_type_and_code_are_categories(read):
+    table = read(json.dumps(FLOW | {"proto": "ICMP", "icmp_type": 3, "icmp_code": 13}))
+    assert table.cells.select("icmp_type", "icmp_code").row(0) == ("3", "13")
+    assert table.kinds["icmp_type"] == table.kinds["icmp_code"] == "category"
+
+
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        "Jan  1 09:00:00 gate suricata[7]: ",
+        "2024-01-01T09:00:00.5+01:00 gate suricata: @cee: ",
+        "<174>1 2024-01-01T09:00:00Z gate suricata 7 - - ",
+        '<174>1 2024-01-01T09:00:00Z gate suricata 7 - [meta sequenceId="4"] ',
+    ],
+)
+def test_events_that_went_through_syslog_are_read(read, prefix):
+    logged = ["engine started, {4} threads\n", *LINES.splitlines(keepends=True)]
+    assert read("".join(prefix + line for line in logged)).cells.equals(read(LINES).cells)
+
+
+def test_a_log_without_flows_says_what_it_has_and_what_to_turn_on(read):
+    text = json.dumps(FLOW | {"event_type": "netflow"})
+    with pytest.raises(DataError, match=r"no flow events, only 'netflow'.*suricata\.yaml"):
+        read(text)
+    assert "no flow events" in read(text, keep_bad_rows=True).notes[0]
 
 
 def test_the_public_log_has_all_its_flows(data):

@@ -1,5 +1,7 @@
 import json
+import re
 
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -75,6 +77,7 @@ def test_another_zeek_log_is_refused(read):
 def test_benign_rows_keep_their_class_under_either_label(read):
     rest = {key: value for key, value in SCAN.items() if key != "tunnel_parents"}
     labels = ["Benign   -", "Malicious   C&C", "Malicious   -", "Unknown   (empty)"]
+    labels.append("Background   Scanner")
     table = read(
         log(*(rest | {"tunnel_parents   label   detailedlabel": f"-   {x}"} for x in labels))
     )
@@ -84,12 +87,13 @@ def test_benign_rows_keep_their_class_under_either_label(read):
         ("Malicious", "C&C"),
         ("Malicious", None),
         (None, None),
+        (None, None),
     ]
 
 
 @given(
     st.lists(
-        st.text(st.sampled_from('ax1"#\\\t\n ,é'), min_size=1, max_size=8), min_size=1, max_size=5
+        st.text(st.sampled_from('ax1"#\\\t\n ;é'), min_size=1, max_size=8), min_size=1, max_size=5
     )
 )
 def test_escapes_are_undone_and_quotes_are_text(read, services):
@@ -100,6 +104,77 @@ def test_escapes_are_undone_and_quotes_are_text(read, services):
 
     cells = read(log(*(SCAN | {"service": escaped(service)} for service in services))).cells
     assert cells["service"].to_list() == services
+
+
+def lines(*records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+@pytest.mark.parametrize("write", [log, lines])
+def test_field_names_with_underscores_read_as_with_dots(read, write):
+    table = read(write({key.replace(".", "_"): value for key, value in SCAN.items()}))
+    clean = read(write(SCAN))
+    assert table.cells.equals(clean.cells)
+    assert (table.kinds, table.carried, table.sensor) == (clean.kinds, clean.carried, "zeek")
+
+
+def test_a_sites_own_fields_are_not_features_but_a_converted_tables_are(read):
+    row = {"_system_name": "east", **SCAN, "vlan": "7", "label": "Benign"}
+    usual = read(log(SCAN)).excluded.keys()
+    assert read(log(row)).excluded.keys() - usual == {"_system_name", "vlan"}
+    assert read(pl.DataFrame(row).write_csv()).excluded.keys() - usual == {"_system_name"}
+
+
+def test_services_have_one_order(read):
+    rows = [SCAN | {"service": service} for service in ("ssl,smtp", "smtp,ssl", "dns")]
+    assert read(log(*rows)).cells["service"].to_list() == ["smtp,ssl", "smtp,ssl", "dns"]
+
+
+def test_icmps_type_and_code_are_categories(read):
+    table = read(log(SCAN, SCAN | {"proto": "icmp", "id.orig_p": "3", "id.resp_p": "13"}))
+    assert table.cells.select("icmp_type", "icmp_code").rows() == [(None, None), ("3", "13")]
+    assert table.kinds["icmp_type"] == table.kinds["icmp_code"] == "category"
+
+
+@pytest.mark.parametrize(("before", "after"), [("\t", ""), ("  ", ""), ("", "\t\t")])
+def test_stray_blanks_around_the_header_change_nothing(read, before, after):
+    text = re.sub("(?m)^#.*", lambda line: before + line[0] + after, log(SCAN))
+    assert read(text).cells.equals(read(log(SCAN)).cells)
+
+
+def test_iot_23s_joined_labels_are_parted_in_a_converted_table(read):
+    rest = {key: value for key, value in SCAN.items() if key != "tunnel_parents"}
+    labels = ["-   Benign   -", "(empty)   Malicious   Okiru"]
+    rows = [rest | {"tunnel_parents   label   detailed-label": text} for text in labels]
+    table = read(pl.DataFrame(rows).write_csv())
+    assert table.cells.select("tunnel_parents", table.target, "detailed-label").rows() == [
+        (None, "Benign", "Benign"),
+        (None, "Malicious", "Okiru"),
+    ]
+
+
+QUERY = {key: SCAN[key] for key in FIELDS[:7]} | {"uid": "C2", "query": "example.org"}
+MIXED = {
+    "JSON": lines(*[QUERY] * 60, SCAN, QUERY),
+    "JSON with paths": lines(*[QUERY | {"_path": "dns"}] * 60, SCAN | {"_path": "conn"}, QUERY),
+    "TSV": log(*[QUERY] * 60) + log(SCAN) + log(QUERY),
+}
+
+
+@pytest.mark.parametrize("name", MIXED)
+def test_other_records_among_connections_are_counted_and_never_sound_rows(read, name):
+    table = read(MIXED[name])
+    assert (table.cells["uid"].to_list(), table.sensor) == (["C1"], "zeek")
+    assert "query" not in table.cells.columns
+    assert "61 records are not connections" in table.notes[0]
+    problems = read(MIXED[name], keep_bad_rows=True).cells[PROBLEM]
+    assert problems.is_null().arg_true().to_list() == [60]
+    assert "not a connection" in problems[0]
+
+
+def test_other_records_in_a_converted_table_are_problems(read):
+    problems = read(pl.DataFrame([SCAN, QUERY]).write_csv()).cells[PROBLEM]
+    assert problems.is_null().to_list() == [True, False]
 
 
 def test_the_public_logs_share_their_features(data):

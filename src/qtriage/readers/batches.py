@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from qtriage.errors import DataError, SettingsError
-from qtriage.readers import samples
+from qtriage.readers import log_folders, samples, zeek
 from qtriage.readers.calls import split_calls
 from qtriage.readers.formats import format_named, recognise
 from qtriage.readers.names import name_key, some_names
@@ -85,16 +85,22 @@ def _tables(files: list[Path], options: ReadOptions) -> Iterator[Table]:
     sides = {path.resolve() for path in options.side_files}
     skipped: list[str] = []
     with closing(walk(files, sides, skipped)) as sources:
-        first = next(sources)
+        first, folder = next(sources), None
         if first.live or (len(files) == 1 and not first.in_folder):
             format = recognise(first, options)
             sample_format = format if format.is_sample(first) else None
         else:
-            with closing(walk([f for f in files if f.is_file() or f.is_dir()], sides, [])) as again:
+            on_disk = [file for file in files if file.is_file() or file.is_dir()]
+            with closing(walk(on_disk, sides, [])) as again:
                 sample_format = _sample_format(islice(again, FILES_TO_PROBE), options)
+            with closing(walk(on_disk, sides, [])) as again:
+                folder = None if sample_format else log_folders.survey(again, options)
         if sample_format:
             tables = samples.read(chain([first], sources), sample_format, options)
             tables = with_roles(tables, options)
+        elif folder:
+            logs = folder.connection_logs(chain([first], sources))
+            tables = folder.completed(_tables_of_files(logs, options))
         else:
             tables = _tables_of_files(chain([first], sources), options)
         for table in tables:
@@ -109,6 +115,8 @@ def _sample_format(sources: Iterable[Source], options: ReadOptions) -> Format | 
     for source in sources:
         with suppress(DataError):
             format = recognise(source, options)
+            if format is zeek.FORMAT:
+                return None  # Zeek leaves the files that it extracts beside its logs.
             votes[format if format.is_sample(source) else None] += 1
     # In a tie, samples win: a folder of them often holds a table too.
     return max(votes, key=lambda format: (votes[format], format is not None), default=None)

@@ -112,6 +112,10 @@ class Source:
             self._blocks = self._whole_lines(self._as_utf8(self._chunks or self._read()))
         return self._blocks
 
+    def rewrite(self, change: Callable[[bytes], bytes]) -> None:
+        """Pass each block through `change`, which keeps the number of its lines."""
+        self._blocks = map(change, self.blocks())
+
     def document(self) -> bytes:
         """All the text."""
         return self._join(self.blocks())

@@ -1,31 +1,44 @@
 """The flow events of Suricata's eve.json."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
 import polars as pl
 
+from qtriage.errors import DataError
 from qtriage.readers import json_lines
+from qtriage.readers.names import some_names
 from qtriage.readers.options import ReadOptions
 from qtriage.readers.protocol import Format
 from qtriage.readers.source import Source
 from qtriage.readers.table import PROBLEM, Kind, Table
 
 _COUNTS = ["pkts_toserver", "pkts_toclient", "bytes_toserver", "bytes_toclient"]
-_TOP = ["flow_id", "src_ip", "src_port", "dest_ip", "dest_port", "proto", "app_proto"]
+_ICMP = ["icmp_type", "icmp_code"]
+_TOP = ["flow_id", "src_ip", "src_port", "dest_ip", "dest_port", "proto", "app_proto", *_ICMP]
 _SECTIONS = {
     "flow": [*_COUNTS, "start", "end", "state", "reason", "alerted"],
     "tcp": ["tcp_flags_ts", "tcp_flags_tc", "state"],
 }
-_CATEGORIES = ["dest_port", "proto", "app_proto", "flow.state", "flow.reason"]
+_CATEGORIES = ["dest_port", "proto", "app_proto", *_ICMP, "flow.state", "flow.reason"]
 KINDS: dict[str, Kind] = {
     **dict.fromkeys([*_CATEGORIES, *(f"tcp.{name}" for name in _SECTIONS["tcp"])], "category"),
     **dict.fromkeys(["duration", *(f"flow.{name}" for name in _COUNTS)], "number"),
 }
 CARRIED = ("flow.start", "flow.end", "src_ip", "src_port", "dest_ip")
+_SYSLOG = re.compile(
+    rb'^(?:<\d+>|[A-Z][a-z]{2} +\d+ \d\d:|\d{4}-\d\d-\d\d[T ][\w:.+-]+ )[^\t\n]*?(?:(?=\{ ?")|$)',
+    re.MULTILINE,
+)
+"""What syslog puts before an event, or the whole of a line that holds none."""
 
 
 def recognises(source: Source, options: ReadOptions) -> bool:
+    head = source.head()
+    if _SYSLOG.match(head):
+        return re.search(rb'[{,] ?"event_type": ?"', head) is not None
     return any(
         "event_type" in keys and keys & {"flow_id", "stats", "flow"}
         for keys in json_lines.first_keys(source)
@@ -41,19 +54,43 @@ def read(source: Source, options: ReadOptions) -> Iterator[Table]:
     ]
     schema: dict[str, pl.DataType] = dict.fromkeys([*_TOP, "event_type", *added], pl.String())
     schema |= {name: pl.Struct(dict.fromkeys(keys, pl.String)) for name, keys in _SECTIONS.items()}
-    others, flows = 0, pl.DataFrame()
-    for events in json_lines.frames(source, schema):
+    others: Counter[str] = Counter()
+    flows, any_flows = pl.DataFrame(), False
+    for events in _events(source, schema):
         is_bad = pl.col(PROBLEM).is_not_null() if PROBLEM in events.columns else False
-        flows = events.filter((pl.col("event_type") == "flow") | is_bad).drop("event_type")
-        others += events.height - flows.height
+        is_row = pl.col("event_type").eq_missing("flow") | is_bad
+        flows = events.filter(is_row).drop("event_type")
+        if flows.height < events.height:
+            kinds = events.select(pl.col("event_type").filter(~is_row).fill_null("untyped"))
+            others.update(dict(kinds.to_series().value_counts().iter_rows()))
+        any_flows = any_flows or flows.height > 0
         flows = flows.drop(name for name in added if flows[name].is_null().all())
         # The event's own timestamp is when the flow timed out, or worse.
         elapsed = _time("flow.end") - _time("flow.start")
         flows = flows.with_columns(duration=(elapsed.cast(pl.Float64) / 1e6).round(6))
         yield Table(flows, "suricata")
-    if others:
-        note = f"{source.name}: {others:,} events are not flows and were left out."
-        yield Table(flows.clear().drop(PROBLEM, strict=False), "suricata", notes=(note,))
+    if not others:
+        return
+    note = f"{source.name}: {others.total():,} events are not flows and were left out."
+    if not any_flows:
+        note = (
+            f"{source.name}: has no flow events, only {some_names(sorted(others))}. "
+            "Add `flow` to the types of `eve-log` in suricata.yaml."
+        )
+        if not options.keep_bad_rows:
+            raise DataError(note)
+    yield Table(flows, "suricata").closing(note)
+
+
+def has_flows(source: Source) -> bool:
+    """This consumes the source."""
+    events = _events(source, {"event_type": pl.String()})
+    return any((frame["event_type"] == "flow").any() for frame in events)
+
+
+def _events(source: Source, schema: json_lines.Schema) -> Iterator[pl.DataFrame]:
+    source.rewrite(lambda block: block if block.startswith(b"{") else _SYSLOG.sub(b"", block))
+    return json_lines.frames(source, schema)
 
 
 def _time(name: str) -> pl.Expr:
@@ -66,8 +103,10 @@ def describe(table: Table, options: ReadOptions) -> Table | None:
     """The roles of a flow's columns, in whatever format they were saved."""
     if "flow.pkts_toserver" not in table.cells.columns:
         return None
+    absent = [name for name in _ICMP if name not in table.cells.columns]
     return replace(
         table,
+        cells=table.cells.with_columns(pl.lit(None, pl.String).alias(name) for name in absent),
         format="suricata",
         target="label",
         label_columns=("label",),

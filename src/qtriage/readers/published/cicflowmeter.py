@@ -1,6 +1,7 @@
 """CICFlowMeter's flows. Its three header dialects are all renamed to that of CIC-IDS2017."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 import polars as pl
@@ -30,6 +31,24 @@ NAMES = (
     *("Init_Win_bytes_forward", "Init_Win_bytes_backward"),
     *("act_data_pkt_fwd", "min_seg_size_forward", "Fwd Header Length.1"),
 )
+JAVA, PYTHON = "CICFlowMeter", "Python cicflowmeter"
+"""The Python port has the same columns, but counts whole frames and, in most versions, seconds."""
+_ORDERS = {
+    JAVA: [
+        "Total Fwd Packets",
+        "Flow Bytes/s",
+        "Flow IAT Mean",
+        "Fwd Header Length",
+        "Fwd Packets/s",
+    ],
+    PYTHON: [
+        "Flow Bytes/s",
+        "Fwd Packets/s",
+        "Total Fwd Packets",
+        "Fwd Header Length",
+        "Flow IAT Mean",
+    ],
+}
 _SHORT_FORMS = dict(
     pair.split("=")
     for pair in """
@@ -47,6 +66,12 @@ def _words(name: str) -> tuple[str, ...]:
 
 
 _BY_WORDS = {_words(name): name for name in NAMES}
+
+
+def tool_by_order(names: Iterable[str]) -> str | None:
+    """Which tool writes its columns in this order. Renaming them leaves that as it is."""
+    order = [name for name in names if name in _ORDERS[JAVA]]
+    return next((tool for tool in _ORDERS if order == _ORDERS[tool]), None)
 
 
 def describe(table: Table) -> Table | None:
@@ -71,5 +96,6 @@ def describe(table: Table) -> Table | None:
         carried=CARRIED,
         excluded={"Fwd Header Length.1": "repeats Fwd Header Length"},
         kinds={"Destination Port": "category", "Protocol": "category"},
+        sensor=tool_by_order(names) or (PYTHON if "flow_byts_s" in renamed else JAVA),
         notes=(*table.notes, note) if renamed else table.notes,
     )
