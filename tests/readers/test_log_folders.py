@@ -94,3 +94,95 @@ def test_a_public_folder_has_the_rows_of_its_conn_log(data):
     cells, alone = read_table(folder).cells, read_table(folder / "conn.log.labeled.gz").cells
     assert cells.select(alone.columns).equals(alone)
     assert (cells.height, cells["label"].null_count()) == (5663, 60)
+
+
+def to(address):
+    return {"id.resp_h": address}
+
+
+def answer(uid, ts, query, addresses, client="10.0.0.1"):
+    return other(uid, ts, query=query, answers=addresses) | {"id.orig_h": client}
+
+
+DAY = 24 * 3600
+NAMED = [
+    (conn("D1", 100) | to("10.0.0.53"), "early.example"),
+    (conn("S1", 500), "tls.example"),
+    (conn("H1", 500), "web.example"),
+    (conn("own answer", 500), "early.example"),
+    (conn("newer answer", 700), "late.example"),
+    (conn("another's answer", 500) | {"id.orig_h": "10.0.0.3"}, "neighbour.example"),
+    (conn("IPv6", 500) | to("2001:db8::7"), "early.example"),
+    (conn("before any answer", 50), None),
+    (conn("stale answer", 3 * DAY), None),
+    (conn("no answer", 500) | to("192.0.2.8"), None),
+]
+ANSWERS = [
+    answer("D1", 100, "early.example", ["cdn.example", "192.0.2.7", "2001:db8::7"]),
+    answer("D2", 200, "neighbour.example", ["192.0.2.7"], client="10.0.0.2"),
+    answer("D3", 600, "late.example", ["192.0.2.7"]),
+    answer("D4", 100, "mail.example", ["TXT 20 v=spf1 ip4:192.0.2.8"]),
+]
+
+
+@pytest.mark.parametrize("write", [as_tsv, as_json])
+@pytest.mark.parametrize("rows_in_memory", [1, 1000])
+def test_connections_are_named_by_their_own_records_or_an_earlier_answer(
+    read, save_folder, monkeypatch, write, rows_in_memory
+):
+    monkeypatch.setattr("qtriage.readers.host_names.ROWS_IN_MEMORY", rows_in_memory)
+    files = {
+        "1/dns.log.gz": gzip.compress(write("dns", *ANSWERS[:2]).encode()),
+        "1/ssl.log": write("ssl", other("S1", 500, server_name="tls.example")),
+        **{f"2/conn.{at}.log": write("conn", row) for at, (row, _) in enumerate(NAMED)},
+        "2/http.log": write("http", *(other("H1", 500, host="web.example") for _ in range(2))),
+        "3/dns.log": write("dns", *ANSWERS[2:]),
+    }
+    table = read(save_folder(files))
+    assert table.cells["name"].to_list() == [name for _, name in NAMED]
+    assert "name" in table.carried
+    assert "name" in read(table.cells.write_csv()).carried
+
+
+def test_a_log_that_mixes_records_names_its_connections(read):
+    rows, names = zip(*(NAMED[:1] + NAMED[3:]), strict=True)
+    assert tuple(read(as_json("", *ANSWERS, *rows)).cells["name"]) == names
+
+
+def test_a_damaged_log_of_names_costs_only_its_names(read, save_folder):
+    cut = gzip.compress(as_tsv("dns", *ANSWERS).encode())[:60]
+    table = read(save_folder({"conn.log": as_tsv("conn", conn("C1")), "dns.log.gz": cut}))
+    assert table.cells.height == 1
+    assert "dns.log.gz: cannot be read" in table.notes[-2]
+
+
+ADDRESSES = [{"rrname": "cdn.example", "rdata": "192.0.2.7"}]
+REPLY = {"src_ip": "10.0.0.53", "src_port": 53, "dest_ip": "10.0.0.1"}
+
+
+@pytest.mark.parametrize(
+    "dns",
+    [
+        {"dns": {"rrname": "asked.example", "rdata": "192.0.2.7"}, **REPLY},
+        {"dns": {"rrname": "asked.example", "answers": ADDRESSES}},
+        {"dns": {"rrname": "asked.example", "grouped": {"A": ["192.0.2.7"]}}},
+        {"dns": {"queries": [{"rrname": "asked.example"}], "answers": ADDRESSES}, **REPLY},
+    ],
+)
+@pytest.mark.parametrize("layout", ["one file", "a cut line", "rotated"])
+def test_suricatas_flows_are_named_by_their_events(read, save_folder, dns, layout):
+    events = as_json(
+        "",
+        event("dns", 1, 5, **dns),
+        event("dns", 9, 6, src_ip="10.0.0.2", dns={"rrname": "other", "answers": ADDRESSES}),
+        event("tls", 2, 10, tls={"sni": "tls.example"}),
+        event("http", 3, 10, http={"hostname": "web.example"}),
+    )
+    flows = as_json("", *(event("flow", id, 10) for id in (1, 2, 3, 4)), event("flow", 5, 1))
+    if layout == "rotated":
+        table = read(save_folder({"eve.json": flows, "eve.json.1": events}))
+    else:
+        table = read(events + flows + ('{"timest' if layout == "a cut line" else ""))
+    names = ["asked.example", "tls.example", "web.example", "asked.example", None]
+    assert table.cells["name"].to_list() == names
+    assert "name" in table.carried

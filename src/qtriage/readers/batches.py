@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -84,7 +84,7 @@ def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
 def _tables(files: list[Path], options: ReadOptions) -> Iterator[Table]:
     sides = {path.resolve() for path in options.side_files}
     skipped: list[str] = []
-    with closing(walk(files, sides, skipped)) as sources:
+    with closing(walk(files, sides, skipped)) as sources, ExitStack() as stack:
         first, folder = next(sources), None
         if first.live or (len(files) == 1 and not first.in_folder):
             format = recognise(first, options)
@@ -94,7 +94,7 @@ def _tables(files: list[Path], options: ReadOptions) -> Iterator[Table]:
             with closing(walk(on_disk, sides, [])) as again:
                 sample_format = _sample_format(islice(again, FILES_TO_PROBE), options)
             with closing(walk(on_disk, sides, [])) as again:
-                folder = None if sample_format else log_folders.survey(again, options)
+                folder = None if sample_format else log_folders.survey(again, options, stack)
         if sample_format:
             tables = samples.read(chain([first], sources), sample_format, options)
             tables = with_roles(tables, options)

@@ -8,14 +8,15 @@ import polars as pl
 
 from qtriage.errors import DataError
 from qtriage.readers import json_lines
+from qtriage.readers.host_names import NAME, HostNames
 from qtriage.readers.options import ReadOptions
 from qtriage.readers.protocol import Format
 from qtriage.readers.source import Source
 from qtriage.readers.table import Table
-from qtriage.readers.zeek import conn, records, tsv
+from qtriage.readers.zeek import conn, naming, records, tsv
 from qtriage.readers.zeek.conn import FIELDS
 
-__all__ = ["FIELDS", "FORMAT", "is_log", "starts_with_connections"]
+__all__ = ["FIELDS", "FORMAT", "is_log", "naming", "starts_with_connections"]
 
 _ORIGIN = re.compile(rb'"(id[._])?orig_h"\s*:', re.IGNORECASE)
 _CONN_STATE = re.compile(rb"\bconn_state\b", re.IGNORECASE)
@@ -50,12 +51,13 @@ def read(source: Source, options: ReadOptions) -> Iterator[Table]:
     table = Table(standard, "zeek", header=not is_json)
     yield table
     present: set[str] = set()
-    others = 0
+    others, names = 0, HostNames()
     for frame in records.frames(source):
         cells = pl.concat([standard, frame], how="diagonal_relaxed")
         is_other = conn.other_records(cells)
         others += int(is_other.sum())
         if others:
+            names.add(naming.named_records(cells.filter(is_other)))
             connections = cells.remove(is_other)
             present.update(column.name for column in connections if column.count())
             if not options.keep_bad_rows:
@@ -63,6 +65,8 @@ def read(source: Source, options: ReadOptions) -> Iterator[Table]:
             # The other logs' fields are no columns of this table.
             kept = {*present, *FIELDS, "label", options.target}
             cells = cells.select(name for name in cells.columns if name in kept)
+            if NAME not in present:
+                cells = cells.with_columns(names.find(naming.connections(cells)))
         else:
             present.update(frame.columns)
         if options.keep_bad_rows and is_other.any():
@@ -75,7 +79,9 @@ def read(source: Source, options: ReadOptions) -> Iterator[Table]:
     if others:
         yield table.closing(f"{source.name}: {others:,} records are not connections.")
     elif present and (missing := [name for name in FIELDS if name not in present]):
-        yield table.closing(f"{source.name}: has no {', '.join(missing)}; read as unset.")
+        # Without the file's name, a folder's rotated logs share one note.
+        place = "A log in the folder" if source.in_folder else f"{source.name}:"
+        yield table.closing(f"{place} has no {', '.join(missing)}; read as unset.")
 
 
 FORMAT = Format("zeek", recognises, read, describe=conn.describe)

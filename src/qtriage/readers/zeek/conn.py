@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from qtriage.readers.host_names import NAME
 from qtriage.readers.names import find_column, name_key
 from qtriage.readers.options import ReadOptions
 from qtriage.readers.table import PROBLEM, Kind, Table
@@ -15,7 +16,7 @@ FIELDS = """
     conn_state local_orig local_resp missed_bytes history orig_pkts orig_ip_bytes resp_pkts
     resp_ip_bytes tunnel_parents
 """.split()
-CARRIED = ("ts", "id.orig_h", "id.orig_p", "id.resp_h")
+CARRIED = ("ts", "id.orig_h", "id.orig_p", "id.resp_h", NAME)
 EXCLUDED = {
     "tunnel_parents": "holds the ids of other connections",
     "ip_proto": "repeats proto, and only newer logs have it",
@@ -51,6 +52,8 @@ def respelt(cells: pl.DataFrame) -> pl.DataFrame:
 
 def other_records(cells: pl.DataFrame) -> pl.Series:
     """Which rows come from dns.log or another log. A line that could not be read is none."""
+    if "conn_state" in cells.columns and not cells["conn_state"].has_nulls():
+        return cells["conn_state"].is_null()
     is_other = pl.repeat(True, cells.height, eager=True)
     for name in (*_ONLY_IN_CONN, PROBLEM):
         if name in cells.columns:
@@ -85,7 +88,7 @@ def describe(table: Table, options: ReadOptions) -> Table | None:
     label = find_column(cells.columns, "label")
     detail = find_column(cells.columns, "detailed-label")
     labels = tuple(name for name in (label, detail) if name)
-    known = {*FIELDS, *_ICMP, *labels, PROBLEM}
+    known = {*FIELDS, *_ICMP, *labels, NAME, PROBLEM}
     # What is added to a converted table is its maker's, but for Zeek's `_` extension fields.
     site_fields = [
         name
