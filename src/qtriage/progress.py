@@ -1,8 +1,10 @@
 """How long work tells its caller of its progress."""
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING
 
-from qtriage.readers import Table
+if TYPE_CHECKING:
+    from qtriage.readers import Table
 
 Progress = Callable[[int, int], None]
 """Called now and then with the work done and the work in all."""
@@ -11,7 +13,7 @@ RowsDone = Callable[[int], None]
 """For input whose end is not known."""
 
 
-def reported(batches: Iterable[Table], progress: RowsDone | None) -> Iterator[Table]:
+def reported(batches: Iterable["Table"], progress: RowsDone | None) -> Iterator["Table"]:
     rows = 0
     for table in batches:
         yield table

@@ -12,17 +12,17 @@ import signal
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from importlib import import_module
 from itertools import islice
 from typing import Any, TypeVar
 
+from qtriage.compilations import cache_settings
 from qtriage.errors import QtriageError, SettingsError
 from qtriage.progress import Progress
-from qtriage.qlearning.compilations import cache_settings
 from qtriage.toolchain import Toolchain, differences, local_toolchain
 
 Result = TypeVar("Result")
@@ -39,6 +39,7 @@ _IDLE_SECONDS, _PATIENCE_SECONDS = 300, 30
 
 _idle: list[Any] = []
 """Executors of one process each, so that the pool grows only as far as the work needs."""
+atexit.register(_idle.clear)  # Collected any later, each prints an error.
 _in_worker = False
 _cluster: Toolchain | None = None
 """While there is a cluster, the set-up that all its workers have."""
@@ -76,6 +77,22 @@ def run_all(
         if progress:
             progress(len(results), total)
     return [results[position] for position in range(len(results))]
+
+
+def run_in_order(calls: Iterable[Callable[[], Result]]) -> Iterator[Result]:
+    """Yield each result in its turn, from this machine's cores even where there is a cluster."""
+    jobs = count_jobs(None)
+    if jobs == 1 or _in_worker or multiprocessing.current_process().daemon:
+        yield from (call() for call in calls)
+        return
+    early: dict[int, Result] = {}
+    turn = 0
+    with closing(_run_here(enumerate(calls), jobs)) as finished:
+        for position, result in finished:
+            early[position] = result
+            while turn in early:
+                yield early.pop(turn)
+                turn += 1
 
 
 def count_jobs(jobs: int | None) -> int:
@@ -152,7 +169,7 @@ def _relay(position: int, call: Callable[[], Result], expected: Toolchain) -> tu
 
 def _run_here(
     calls: Iterator[tuple[int, Callable[[], Result]]], jobs: int
-) -> Iterator[tuple[int, Result]]:
+) -> Generator[tuple[int, Result], None, None]:
     running: dict[Future[Result], tuple[int, Any]] = {}
     try:
         while True:

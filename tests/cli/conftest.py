@@ -38,7 +38,7 @@ def qtriage(monkeypatch, capsys, tmp_path):
     monkeypatch.setenv("COLUMNS", "200")
     monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)  # Restored afterwards.
     # The cache would outlive the test, both in this process and in the user's home.
-    monkeypatch.setattr("qtriage.qlearning.compilations.cache_compilations", lambda: None)
+    monkeypatch.setattr("qtriage.compilations.cache_compilations", lambda: None)
 
     def run(*arguments, status=0):
         monkeypatch.setattr(sys, "argv", ["qtriage", *map(str, arguments)])

@@ -263,6 +263,16 @@ def test_a_bad_report_is_named_in_its_row_and_the_batch_goes_on(read, save_folde
     assert (last, table.cells["api_calls"][-1]) == (None, 3)
 
 
+def test_worker_processes_read_what_this_one_reads(read, save_folder, zipped, monkeypatch):
+    files = {f"{name}/{at}.json": report for name, report in REPORTS.items() for at in range(3)}
+    folder = save_folder(files | {"z/cut.json": "{", "z/in.zip": zipped({"a": json.dumps(CAPE)})})
+    here = read(folder).cells
+    monkeypatch.setattr("qtriage.readers.samples.BATCH_SAMPLES", 2)
+    monkeypatch.setattr("qtriage.workers.count_jobs", lambda jobs: 2)
+    monkeypatch.setattr("qtriage.readers.samples._frame", None)  # Workers import their own.
+    assert read(folder).cells.equals(here)
+
+
 def _replaced(value, choices, new):
     """`value` with the part that `choices` lead to replaced."""
     if not choices or not value or not isinstance(value, dict | list):

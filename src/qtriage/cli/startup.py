@@ -16,7 +16,7 @@ def start_engine() -> None:
     handler = signal.signal(signal.SIGINT, lambda number, _: interrupts.append(number))
     try:
         import qtriage.qlearning.engine  # noqa: F401
-        from qtriage.qlearning.compilations import cache_compilations
+        from qtriage.compilations import cache_compilations
     finally:
         signal.signal(signal.SIGINT, handler)
     if interrupts:

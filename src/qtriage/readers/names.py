@@ -32,7 +32,7 @@ def name_key(name: str) -> str:
     >>> name_key(" Flow Duration") == name_key("flow_duration")
     True
     """
-    return "".join(name.casefold().replace("_", " ").replace(".", " ").split())
+    return "".join(name.casefold().replace("_", " ").split())
 
 
 def distinct_names(names: Iterable[object]) -> list[str]:

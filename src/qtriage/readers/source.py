@@ -89,6 +89,15 @@ class Source:
             self._chunks = chain([self._start], chunks)
         return self._start
 
+    def begins_with(self, magic: bytes) -> bool:
+        """For a file on disk this unpacks far less than `start` does."""
+        if self.path is None:
+            return self.start().startswith(magic)
+        with failing_as(self.name), self.opener() as file:
+            stored = io.BufferedReader(_Metered(cast(io.BufferedIOBase, file), live=False))
+            with xopen(stored, "rb", threads=0) as stream:
+                return bool(stream.read(len(magic)) == magic)
+
     def whole(self) -> bytes:
         """All the bytes of a binary file."""
         return self._join(self._chunks or self._read())

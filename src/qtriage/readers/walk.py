@@ -109,7 +109,7 @@ def _unzipped(source: Source, depth: int, skipped: list[str]) -> Iterator[Source
 
 def _archive(source: Source, depth: int) -> zipfile.ZipFile | None:
     """The zip archive that `source` is, unless it is a workbook."""
-    if not source.start().startswith(ZIP_MAGIC):
+    if not source.begins_with(ZIP_MAGIC):
         return None
     with failing_as(source.name):
         on_disk = source.path if source.path and zipfile.is_zipfile(source.path) else None
@@ -157,4 +157,5 @@ def _refusing(source: Source, error: DataError) -> Source:
         raise error
 
     source.restart(refuse)
+    source.path = None
     return source

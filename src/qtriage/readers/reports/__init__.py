@@ -18,6 +18,7 @@ from qtriage.readers.reports import anyrun, cuckoo, speakeasy
 from qtriage.readers.reports.behaviour import Behaviour, describe
 from qtriage.readers.reports.loose import Sections, section
 from qtriage.readers.source import Source
+from qtriage.readers.table import PROBLEM
 
 SANDBOXES = {"cape": cuckoo, "cuckoo": cuckoo, "anyrun": anyrun, "speakeasy": speakeasy}
 _LIST = re.compile(rb"\s*\[")
@@ -48,20 +49,18 @@ def record(source: Source, options: ReadOptions) -> dict[str, Any]:
         raise DataError(f"{source.name}: is not a readable report: {error}") from error
     except RecursionError:
         raise limits.too_deep(source.name) from None
-    if found is None:
-        raise DataError(
-            f"{source.name}: has no section of calls, files, keys, processes or traffic that "
-            "qtriage knows"
-        )
+    if not found.understood:
+        cause = "has no section of calls, files, keys, processes or traffic that qtriage knows"
+        return {"sha256": found.sha256, PROBLEM: f"{source.name}: {cause}"}
     return found.record(verdicts)
 
 
-def _behaviour(name: str, document: bytes, format: str | None, verdicts: bool) -> Behaviour | None:
+def _behaviour(name: str, document: bytes, format: str | None, verdicts: bool) -> Behaviour:
     sections = _sections(document)
     sandbox = SANDBOXES.get(format or "") or _sandbox(set(sections))
     if sandbox is None:
         raise DataError(f"{name}: is not a CAPE, Cuckoo 2, ANY.RUN or Speakeasy report")
-    return cast(Behaviour | None, sandbox.behaviour(sections, verdicts))
+    return cast(Behaviour, sandbox.behaviour(sections, verdicts))
 
 
 def _sections(document: bytes) -> Sections:

@@ -19,13 +19,11 @@ def recognises(keys: set[str]) -> bool:
     return "analysis" in keys and bool(keys & {"counters", "processes", "modified", "status"})
 
 
-def behaviour(sections: Sections, verdicts: bool) -> Behaviour | None:
+def behaviour(sections: Sections, verdicts: bool) -> Behaviour:
     report: dict[str, Any] = {
         **{n: section(sections, n, dict) for n in ("analysis", "counters", "modified", "network")},
         **{n: section(sections, n, list) for n in ("processes", "incidents", "mitre")},
     }
-    if not any(at(report, *path.split(".")) for path in _BEHAVIOUR):
-        return None
     processes, changes = objects(report, "processes"), objects(report, "modified", "registry")
     deleted = [change for change in changes if "delete" in str(change.get("operation")).lower()]
     written = [change for change in changes if "delete" not in str(change.get("operation")).lower()]
@@ -41,6 +39,7 @@ def behaviour(sections: Sections, verdicts: bool) -> Behaviour | None:
     return Behaviour(
         "anyrun",
         text(at(report, "analysis", "content", "mainObject", "hashes", "sha256")),
+        understood=any(at(report, *path.split(".")) for path in _BEHAVIOUR),
         files_written=texts(objects(report, "modified", "files"), "filename"),
         files_written_count=sum(count("files", name, []) for name in _FILE_COUNTERS),
         keys_read=count("registry", "read", []),

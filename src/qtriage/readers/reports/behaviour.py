@@ -26,6 +26,8 @@ class Behaviour:
 
     sandbox: str
     sha256: str | None = None
+    understood: bool = True
+    """False where the report has no section that its reader knows. Its zeros then mean nothing."""
     calls: list[str] | None = None
     unlisted_calls: Counter[str] = field(default_factory=Counter)
     """Repeats that are counted, but are too many to stand in `calls`."""

@@ -98,12 +98,10 @@ def recognises(keys: set[str]) -> bool:
     return "behavior" in keys or {"info", "target"} <= keys
 
 
-def behaviour(report: Sections, verdicts: bool) -> Behaviour | None:
+def behaviour(report: Sections, verdicts: bool) -> Behaviour:
     activity, network = section(report, "behavior", Activity), section(report, "network", Network)
     summary = activity.summary or Summary()
     has_processes = activity.processes is not None or activity.processtree or activity.apistats
-    if not (has_processes or has_any(summary) or has_any(network)):
-        return None
     info, target = section(report, "info", dict), section(report, "target", dict)
     is_cape = "CAPE" in report or "malscore" in report or "CAPE" in str(info.get("version"))
     calls, unlisted_calls = _unfolded(_calls(activity, summary))
@@ -119,6 +117,7 @@ def behaviour(report: Sections, verdicts: bool) -> Behaviour | None:
     return Behaviour(
         "cape" if is_cape or summary.resolved_apis is not None else "cuckoo",
         text(at(target, "file", "sha256")),
+        understood=bool(has_processes or has_any(summary) or has_any(network)),
         calls=calls,
         unlisted_calls=unlisted_calls,
         files_opened=_joined(summary.files, summary.file_opened),
@@ -170,11 +169,12 @@ def _unfolded(calls: list[Call]) -> tuple[list[str], Counter[str]]:
     names: list[str] = []
     unlisted: Counter[str] = Counter()
     for call in calls:
-        if call.api:
-            names.append(call.api)
         if call.api and call.repeated:
-            names += [call.api] * min(call.repeated, room)
-            unlisted[call.api] += max(call.repeated - room, 0)
+            names += [call.api] * (1 + min(max(call.repeated, 0), room))
+            if call.repeated > room:
+                unlisted[call.api] += call.repeated - room
+        elif call.api:
+            names.append(call.api)
     return names, unlisted
 
 

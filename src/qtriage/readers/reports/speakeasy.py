@@ -46,15 +46,13 @@ def recognises(keys: set[str]) -> bool:
     return "entry_points" in keys
 
 
-def behaviour(report: Sections, verdicts: bool) -> Behaviour | None:
+def behaviour(report: Sections, verdicts: bool) -> Behaviour:
     entries = section(report, "entry_points", list[EntryPoint])
     by_kind: dict[str, list[Event]] = {}
     for entry in entries:
         for kind, event in _events(entry):
             by_kind.setdefault(kind, []).append(event)
     is_known = any(kind.startswith(_KINDS) for kind in by_kind)
-    if not (is_known if by_kind else any(map(has_any, entries))):
-        return None
 
     def events(*kinds: str) -> list[Event]:
         return [event for kind in by_kind if kind.startswith(kinds) for event in by_kind[kind]]
@@ -69,6 +67,7 @@ def behaviour(report: Sections, verdicts: bool) -> Behaviour | None:
     return Behaviour(
         "speakeasy",
         section(report, "sha256", str) or None,
+        understood=is_known if by_kind else any(map(has_any, entries)),
         calls=[event.api_name for event in events("api") if event.api_name],
         files_opened=paths("file_"),
         files_read=paths("file_read"),

@@ -32,20 +32,25 @@ KINDS: dict[str, Kind] = {
     if name not in (*CARRIED, *EXCLUDED, "uid")
 }
 _ONLY_IN_CONN = ("conn_state", "missed_bytes", "orig_pkts", "orig_bytes")
-_SPELLINGS = {name_key(name): name for name in FIELDS} | {"detailedlabel": "detailed-label"}
+_SPELLINGS = {name_key(name.replace(".", "")): name for name in FIELDS}
+_SPELLINGS["detailedlabel"] = "detailed-label"
 _NO_LABELS = ["unknown", "background"]
 _JOINED_LABELS = re.compile(r"tunnel_parents\s+label\s+detailed-?label")
 
 
+def _key(name: str) -> str:
+    return name_key(name).replace(".", "")
+
+
 def has_connections(columns: Iterable[str]) -> bool:
-    keys = set(map(name_key, columns))
+    keys = set(map(_key, columns))
     return {"idorigh", "connstate"} <= keys
 
 
 def respelt(cells: pl.DataFrame) -> pl.DataFrame:
     """With the standard names, which a site can have written as `id_orig_h`."""
     present = set(cells.columns)
-    spellings = {_SPELLINGS.get(name_key(name), name): name for name in reversed(cells.columns)}
+    spellings = {_SPELLINGS.get(_key(name), name): name for name in reversed(cells.columns)}
     renamed = {old: new for new, old in spellings.items() if new not in present}
     return cells.rename(renamed) if renamed else cells
 
