@@ -172,6 +172,15 @@ def test_other_records_among_connections_are_counted_and_never_sound_rows(read, 
     assert "not a connection" in problems[0]
 
 
+def test_the_model_settles_how_json_is_read(read):
+    assert read(lines(QUERY)).format == "jsonl"
+    alone = read(lines(QUERY), features={"conn_state": "category"}, keep_bad_rows=True)
+    assert "not a connection" in alone.cells[PROBLEM].item()
+    record = {key.replace(".", "_"): value for key, value in SCAN.items()} | {"local_orig": True}
+    plain = read(lines(record), features={"id_resp_p": "number", "conn_state": "category"})
+    assert plain.cells.select("id_resp_p", "local_orig").row(0) == ("23", "true")
+
+
 def test_other_records_in_a_converted_table_are_problems(read):
     problems = read(pl.DataFrame([SCAN, QUERY]).write_csv()).cells[PROBLEM]
     assert problems.is_null().to_list() == [True, False]

@@ -22,6 +22,7 @@ from qtriage.models.model import Model
 from qtriage.models.sharded.training import sharding_of
 from qtriage.progress import Progress
 from qtriage.readers import Table
+from qtriage.readers.reports.behaviour import check_counted_alike
 from qtriage.schema.conform import conform
 from qtriage.toolchain import differences
 from qtriage.workers import toolchain
@@ -84,6 +85,7 @@ def add(
     """A row with the id and the features of a stored one takes its place: a corrected label."""
     with store.opened() as before:
         rows = before.rows()
+        check_counted_alike(before.contents.layout.kinds, table.cells.columns)
         layout = before.contents.layout.joined_by(Layout.of(table))
         arriving, notes = _matched(before, rows, table, layout)
         if not allow_forgotten:

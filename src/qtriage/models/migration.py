@@ -2,16 +2,20 @@
 
 from typing import Any
 
+from qtriage.readers.published import cicflowmeter
+
 Content = dict[str, Any]
 
 
 def from_format_1(model: Content) -> Content:
-    """Format 1 kept the rewards in the scorers."""
+    """Format 1 kept the rewards in the scorers, and took both CICFlowMeters for one."""
     policy = model["policy"] or {}
     rewards = _without_rewards(model["scorer"], len(model["classes"]))
     if alarm := policy.get("alarm"):
         alarm["miss_costs"] = alarm.pop("stakes")
     policy["rewards"] = policy.get("rewards") or rewards  # An array stands here as its name.
+    if model["source"].get("format") == "cicflowmeter":
+        model["source"]["sensor"] = cicflowmeter.tool_by_order(model["schema"]["kinds"])
     return model | {"policy": policy, "origin": model["source"]}
 
 

@@ -13,6 +13,7 @@ from qtriage.models.model import Model
 from qtriage.progress import RowsDone, reported
 from qtriage.readers import PROBLEM, Paths, ReadOptions, Table, read_batches
 from qtriage.readers.names import match_names
+from qtriage.readers.reports.behaviour import check_counted_alike
 from qtriage.schema.conform import conform_counting
 from qtriage.wording import counted, listed
 
@@ -65,6 +66,7 @@ class Verdicts:
 def score(model: Model, table: Table, explain: bool = False) -> Verdicts:
     """Score any table that has the model's feature columns."""
     model.origin.check_sensor(table)
+    check_counted_alike({*model.schema.kinds, *model.schema.dropped}, table.cells.columns)
     problems = table.cells.get_column(PROBLEM, default=pl.Series(dtype=pl.String))
     cells = table.cells.filter(problems.is_null()) if problems.count() else table.cells
     if not cells.height:  # Such a table need not have the columns.
@@ -84,6 +86,7 @@ def batches_for(
     """The batches of files, read as that model needs them."""
     if reading.target is None and (reading.labels or reading.label_map):
         reading = replace(reading, target=model.origin.target)
+    reading = replace(reading, features=model.schema.kinds)
     return reported(read_batches(paths, reading), progress)
 
 

@@ -19,6 +19,7 @@ from qtriage.readers.table import Table
 FILES_TO_FIND_A_LOG = 20
 _USUAL_NAME = re.compile(r"(.*[.-])?conn[._]|eve[.-]")
 _CONNECTIONS = {"zeek": zeek.naming.connections, "suricata": suricata.connections}
+_FLOW_FEATURES = {*zeek.conn.KINDS, *suricata.KINDS}
 _ZEEK_PATH = re.compile(rb"^#path\s+(\S+)", re.MULTILINE)
 
 
@@ -89,6 +90,8 @@ def survey(sources: Iterable[Source], options: ReadOptions, stack: ExitStack) ->
     if not is_sensors:
         return None
     if not connection_logs:
+        if options.features.keys() - _FLOW_FEATURES:
+            return None  # The model is one of these other logs, read as plain tables.
         raise DataError(
             f"No connections were found among {folder.other_files()}. They are in Zeek's "
             "conn.log, and in the flow events of Suricata's eve.json."

@@ -1,8 +1,10 @@
 """What the user can say about how files are read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+
+from qtriage.readers.table import Kind
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class ReadOptions:
     """The user's id column, by which `labels` is matched."""
     keep_bad_rows: bool = False
     """Whether a bad line becomes a row with `PROBLEM` set, as a bad report does, or an error."""
+    features: Mapping[str, Kind] = field(default_factory=dict)
+    """Those of the model that will score the rows. They settle what one row alone leaves open."""
 
     @property
     def side_files(self) -> list[Path]:

@@ -29,7 +29,7 @@ def create_app(model: WatchedModel, guard: Guard) -> FastAPI:
         return served
 
     def answer(served: Served, verdicts: Sequence[Verdict], content: object) -> Response:
-        metrics.count(served.sha256, (verdict.prediction for verdict in verdicts))
+        metrics.count(served.sha256, filter(None, (each.prediction for each in verdicts)))
         headers = {"X-Model": served.sha256}
         return Response(msgspec.json.encode(content), 200, headers, "application/json")
 

@@ -19,7 +19,9 @@ from qtriage.readers import PROBLEM, ReadOptions, Table, concatenate
 from qtriage.readers.formats import TABLE_READERS
 from qtriage.readers.limits import JSON_DEPTH, too_deep
 from qtriage.readers.names import match_names, require_names
+from qtriage.readers.roles import with_roles
 from qtriage.readers.source import Source
+from qtriage.readers.zeek.conn import NO_CONNECTION
 from qtriage.schema.cells import to_categories
 
 SENSOR_FIELDS = {"zeek": ["proto", "conn_state"], "suricata": ["event_type", "proto", "flow"]}
@@ -35,7 +37,7 @@ _PLAIN: dict[str, Any] = {"number": float | None, "category": str | int | None}
 
 class Verdict(msgspec.Struct):
     id: str | None
-    prediction: str
+    prediction: str | None
     confidence: float | None
     probabilities: dict[str, float]
     note: str | None
@@ -93,7 +95,11 @@ class RecordScorer:
 
     def _plain_record(self) -> type | None:
         names, origin = [*self._numbers, *self._categories], self.model.origin
-        if origin.sensor or len(names) < len(self.model.schema.kinds) or self._id in names:
+        if (
+            origin.sensor in SENSOR_FIELDS
+            or len(names) < len(self.model.schema.kinds)
+            or self._id in names
+        ):
             return None
         kinds = self.model.schema.kinds
         fields = [(f"f{at}", _PLAIN[kinds[name]]) for at, name in enumerate(names)]
@@ -134,7 +140,9 @@ class RecordScorer:
         _check_size(records, lines)
         source = Source("the body", partial(io.BytesIO, lines), "body")
         try:
-            cells = concatenate(TABLE_READERS[format](source, ReadOptions())).cells
+            options = ReadOptions(keep_bad_rows=True)
+            tables = TABLE_READERS[format](source, options)
+            cells = concatenate(tables if format == "jsonl" else with_roles(tables, options)).cells
         except pl.exceptions.PolarsError as error:
             raise DataError(f"The body cannot be read: {error}") from None
         finally:
@@ -142,7 +150,8 @@ class RecordScorer:
         if format == "jsonl" and self.model.origin.format == format:
             cells, _ = with_absent_fields(cells, self.model)
         for problem in cells.get_column(PROBLEM, default=pl.Series()).drop_nulls():
-            raise DataError(problem)
+            if not problem.endswith(NO_CONNECTION):
+                raise DataError(problem)
         return cells
 
     def _require_features(self, records: list[Record]) -> None:
@@ -160,6 +169,8 @@ class RecordScorer:
     @staticmethod
     def _require_sensors(sensor: str, records: list[Record]) -> None:
         for row, record in enumerate(records, 1):
+            if sensor == "zeek" and "ts" in record:
+                continue  # A record of any of its logs. Those of others get a note.
             for name in SENSOR_FIELDS[sensor]:
                 if name not in record:
                     raise DataError(f"Row {row}: The field {name!r} of a {sensor} flow is missing.")

@@ -42,6 +42,7 @@ def behaviour(sections: Sections, verdicts: bool) -> Behaviour:
         understood=any(at(report, *path.split(".")) for path in _BEHAVIOUR),
         files_written=texts(objects(report, "modified", "files"), "filename"),
         files_written_count=sum(count("files", name, []) for name in _FILE_COUNTERS),
+        keys_touched=count("registry", "total", changes),
         keys_read=count("registry", "read", []),
         keys_written=count("registry", "write", written),
         keys_deleted=count("registry", "delete", deleted),

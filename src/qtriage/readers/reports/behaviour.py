@@ -1,12 +1,13 @@
 """The behaviour record that every sandbox's report is reduced to."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache
 from ntpath import splitext
 from typing import Any
 
+from qtriage.errors import DataError
 from qtriage.readers.calls import CALLS
 from qtriage.readers.options import ReadOptions
 from qtriage.readers.reports.call_counts import call_counts
@@ -14,6 +15,8 @@ from qtriage.readers.table import Kind, Table
 
 VERDICT = "verdict_"
 VERDICTS = ("score", "signatures", "severe_signatures", "techniques", "detections", "reputation")
+_SINCE_RECOUNTING = frozenset(["files_touched", "registry_touched"])
+"""These came with the present rules for counting, so a table without them follows the old ones."""
 _PROGRAMS = (".exe", ".dll", ".sys", ".scr", ".bat", ".cmd", ".ps1", ".vbs", ".js")
 _AUTOSTART = ("currentversion\\run", "\\winlogon\\", "controlset\\services\\", "001\\services\\")
 _SHELLS = ("cmd.exe", "powershell", "wscript", "cscript", "mshta", "rundll32")
@@ -128,6 +131,17 @@ def _depth(parents: dict[Any, Any]) -> int:
 def count_names() -> frozenset[str]:
     """The numeric columns of a record."""
     return frozenset(Behaviour("", calls=[]).record(verdicts=True)) - {"sha256", "sandbox", CALLS}
+
+
+def check_counted_alike(trained_on: Collection[str], columns: Collection[str]) -> None:
+    """Refuse reports to a model whose counts were made by the rules of 0.1.0."""
+    if _SINCE_RECOUNTING.isdisjoint(columns) or not _SINCE_RECOUNTING.isdisjoint(trained_on):
+        return
+    if len(count_names().intersection(trained_on)) > len(count_names()) // 3:
+        raise DataError(
+            "The model was trained on reports as qtriage 0.1.0 counted them. Repeated calls, "
+            "moved files and more now count differently: train it again on the reports."
+        )
 
 
 def describe(table: Table, options: ReadOptions) -> Table | None:

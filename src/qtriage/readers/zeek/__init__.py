@@ -16,15 +16,21 @@ from qtriage.readers.table import Table
 from qtriage.readers.zeek import conn, naming, records, tsv
 from qtriage.readers.zeek.conn import FIELDS
 
-__all__ = ["FIELDS", "FORMAT", "is_log", "naming", "starts_with_connections"]
+__all__ = ["FIELDS", "FORMAT", "conn", "is_log", "naming", "starts_with_connections"]
 
 _ORIGIN = re.compile(rb'"(id[._])?orig_h"\s*:', re.IGNORECASE)
 _CONN_STATE = re.compile(rb"\bconn_state\b", re.IGNORECASE)
 
 
 def recognises(source: Source, options: ReadOptions) -> bool:
-    """Another of Zeek's logs in JSON, alone, is a table like any other."""
-    return is_log(source) and (not records.is_json(source) or starts_with_connections(source))
+    """Another of Zeek's logs in JSON, alone, is a table like any other but to a model of conn."""
+    if not is_log(source):
+        return False
+    if not records.is_json(source):
+        return True
+    if conn.is_wanted_as_it_is(options):
+        return False
+    return starts_with_connections(source) or "conn_state" in options.features
 
 
 def is_log(source: Source) -> bool:

@@ -47,6 +47,11 @@ def has_connections(columns: Iterable[str]) -> bool:
     return {"idorigh", "connstate"} <= keys
 
 
+def is_wanted_as_it_is(options: ReadOptions) -> bool:
+    """0.1.0 took a log with `id_resp_p` for a plain table, and its models need it read so."""
+    return "id_resp_p" in options.features
+
+
 def respelt(cells: pl.DataFrame) -> pl.DataFrame:
     """With the standard names, which a site can have written as `id_orig_h`."""
     present = set(cells.columns)
@@ -84,7 +89,7 @@ def sorted_services(services: str) -> str:
 
 def describe(table: Table, options: ReadOptions) -> Table | None:
     """The roles of conn.log's columns, in whatever format they were saved."""
-    if not has_connections(table.cells.columns):
+    if not has_connections(table.cells.columns) or is_wanted_as_it_is(options):
         return None
     cells = _with_labels_apart(table.cells, options.target)
     cells = respelt(cells)
