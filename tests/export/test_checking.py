@@ -9,7 +9,7 @@ from qtriage.schema.conform import conform
 
 checking = pytest.importorskip("qtriage.export.checking")
 translation = pytest.importorskip("qtriage.export.translation")
-pytestmark = pytest.mark.filterwarnings("ignore:.*need review")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(need review|training never saw)")
 
 TINY = {"steps": 12, "hidden": (16,)}
 POINT = {"benign": "b", "max_false_alarms": 0.45, "costs": {"a": {"b": 4}}, "abstain": True}

@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from os import PathLike
@@ -22,12 +22,12 @@ from qtriage.errors import DataError
 from qtriage.estimators.inputs import has_names, sparse_width, to_cells, training_table
 from qtriage.forgetting.folder import save_alone
 from qtriage.forgetting.store import Store
-from qtriage.models.explanation import effects
+from qtriage.models.explanation import decisions, effects
 from qtriage.models.model import Model
 from qtriage.models.protocol import Learner
 from qtriage.models.specification import Specification
 from qtriage.pipeline.fitting import fit
-from qtriage.pipeline.scoring import score
+from qtriage.pipeline.scoring import Tally, parts, score
 from qtriage.readers.table import Kind, Table
 from qtriage.schema.conform import conform
 
@@ -118,29 +118,36 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             )
         return Table(cells.rename(dict(zip(cells.columns, self._columns, strict=True))))
 
-    def _scores(self, X: Any) -> Scores:
-        table = self._table(X)
-        verdicts = score(self.model_, table)
-        if verdicts.bad_cells:
-            message = f"Text in numeric columns was scored as missing: {verdicts.bad_cells}."
-            warnings.warn(message, stacklevel=3)
-        return verdicts.scores
+    def _scored(self, X: Any, wanted: Callable[[Scores], np.ndarray]) -> np.ndarray:
+        """A part at a time, so that only what is wanted of the scores is held for every row."""
+        found, tally = [], Tally()
+        for table in parts(self._table(X), self.model_.rows_at_once):
+            verdicts = score(self.model_, table)
+            tally.add(table, verdicts)
+            found.append(wanted(verdicts.scores))
+        for note in tally.notes_on_cells():
+            warnings.warn(note, stacklevel=3)
+        return np.concatenate(found)
 
     def predict(self, X: Any) -> np.ndarray:
         """The class of highest expected reward: it may be a rare one that is not likeliest."""
-        scores = self._scores(X)
-        if doubtful := scores.review.count():
+
+        def decided(scores: Scores) -> np.ndarray:
+            return np.column_stack([scores.values.argmax(axis=1), scores.review.is_not_null()])
+
+        chosen, reviewed = self._scored(X, decided).T
+        if doubtful := reviewed.sum():
             message = f"{doubtful:,} of the rows need review, and their class means little."
             warnings.warn(f"{message} review(X) gives the reasons.", stacklevel=2)
-        return np.asarray(self.classes_[scores.values.argmax(axis=1)])
+        return np.asarray(self.classes_[chosen])
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated class probabilities, under the class mix of the training rows."""
-        return self._scores(X).probabilities
+        return self._scored(X, lambda scores: scores.probabilities)
 
     def q_values(self, X: Any) -> np.ndarray:
         """The expected reward of each verdict, one column for each of ``classes_``."""
-        return self._scores(X).values
+        return self._scored(X, lambda scores: scores.values)
 
     def q_margins(self, X: Any) -> np.ndarray:
         """How far each row's best Q-value lies above its second best."""
@@ -154,7 +161,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
     def review(self, X: Any) -> np.ndarray:
         """For each row, why it needs an analyst rather than a verdict, or None."""
-        return self._scores(X).review.to_numpy()
+        return self._scored(X, lambda scores: scores.review.to_numpy())
 
     def explain(self, X: Any) -> pl.DataFrame:
         """What drove each verdict: a `row`, a `feature`, its `value`, and its `effect`.
@@ -162,8 +169,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         The effect is in log-odds, and above 0 where the cell or call speaks for the verdict.
         """
         features = conform(self._table(X).cells, self.model_.schema)
-        verdicts = self.model_.score(features).values.argmax(axis=1)
-        return effects(self.model_, features, verdicts)
+        return effects(self.model_, features, decisions(self.model_, features))
 
     def save(self, folder: str | PathLike[str], replace: bool = False) -> None:
         """Write ``folder/model.safetensors``, which `qtriage.load` and the command read.

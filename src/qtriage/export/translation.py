@@ -18,6 +18,7 @@ from qtriage.errors import SettingsError
 from qtriage.export.graph import Graph, Tensor, side_by_side
 from qtriage.models import calibration
 from qtriage.models.dqn.scorer import DQNScorer, Network
+from qtriage.models.familiarity import GAPS_PER_CELL, Familiarity
 from qtriage.models.model import Model
 from qtriage.models.sharded.scorer import ShardedScorer
 from qtriage.readers.names import distinct_names
@@ -48,6 +49,7 @@ def to_onnx(model: Model) -> onnx.ModelProto:
     chosen = values.argmax()
     if policy.abstention:
         chosen = chosen.unless(_doubted(policy.abstention, probabilities, columns), len(classes))
+    chosen = chosen.unless(_blank(model.familiarity, columns), len(classes))
     verdicts = graph.constant([*classes, REVIEW], object)
     graph.output("prediction", verdicts.op("Gather", chosen.reshape(-1)))
     graph.output("probabilities", probabilities, len(classes))
@@ -78,18 +80,9 @@ def _inputs(encoder: TableEncoder, columns: Columns) -> Tensor:
         cells = side_by_side([columns[name] for name in encoder.number_columns])
         parts.append(_numbers(encoder.numbers, cells))
     for category in encoder.categories:
+        codes = {value: code for code, value in enumerate(category.values)}
         # A column without values still needs one key.
-        keys, codes = category.values or [""], range(len(category.values)) or [UNKNOWN]
-        parts.append(
-            columns[category.column].op(
-                "LabelEncoder",
-                gives=np.float32,
-                domain="ai.onnx.ml",
-                keys_strings=keys,
-                values_floats=[float(code) for code in codes],
-                default_float=float(UNKNOWN),
-            )
-        )
+        parts.append(_coded(columns[category.column], codes or {"": UNKNOWN}, UNKNOWN))
     dense = side_by_side(parts)
     if encoder.expansion is None:
         return dense
@@ -173,6 +166,28 @@ def _alarmed(alarm: Alarm, probabilities: Tensor, values: Tensor) -> Tensor:
     benign = values.columns(others).reduce("ReduceMax") - (odds - alarm.threshold)
     places = np.insert(others, alarm.benign, len(alarm.miss_costs))
     return side_by_side([values, benign]).columns(places)
+
+
+def _blank(known: Familiarity, columns: Columns) -> Tensor:
+    missing = [columns[name].test("IsNaN").cast(np.float32) for name in known.numbers]
+    useless = list(missing)
+    for name, values in known.categories.items():
+        missing.append(_coded(columns[name], {"": 1}, 0))
+        useless.append(_coded(columns[name], dict.fromkeys(values, 0) | {"": 1}, 1))
+    usable = side_by_side(useless).reduce("ReduceSum") * -1 + len(useless)
+    gaps = side_by_side(missing) @ known.filled[:, None]
+    return usable.test("Less", 1).op("Or", gaps.test("Greater", usable * GAPS_PER_CELL))
+
+
+def _coded(cells: Tensor, codes: Mapping[str, int], default: int) -> Tensor:
+    return cells.op(
+        "LabelEncoder",
+        gives=np.float32,
+        domain="ai.onnx.ml",
+        keys_strings=list(codes),
+        values_floats=[float(code) for code in codes.values()],
+        default_float=float(default),
+    )
 
 
 def _doubted(abstention: Abstention, probabilities: Tensor, columns: Columns) -> Tensor:

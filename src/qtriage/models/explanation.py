@@ -82,14 +82,31 @@ def explanations(model: Model, features: pl.DataFrame, verdicts: np.ndarray) -> 
 
 def importance(model: Model, features: pl.DataFrame) -> dict[str, float]:
     """The mean size of each feature's effect on the verdicts of these rows, the largest first."""
-    verdicts = model.score(features).values.argmax(axis=1)
     size = pl.col("effect").abs().sum() / features.height
-    means = effects(model, features, verdicts).group_by("feature").agg(size)
+    means = effects(model, features, decisions(model, features)).group_by("feature").agg(size)
     return dict(means.sort("effect", "feature", descending=[True, False]).iter_rows())
 
 
+def decisions(model: Model, features: pl.DataFrame) -> np.ndarray:
+    """The class number of each row's verdict."""
+    scored = (model.score(features[rows]) for rows in _slices(model, features))
+    return np.concatenate([scores.values.argmax(axis=1) for scores in scored])
+
+
+def _slices(model: Model, features: pl.DataFrame) -> Iterator[slice]:
+    for first in range(0, features.height or 1, model.rows_at_once):
+        yield slice(first, first + model.rows_at_once)
+
+
 def _log_odds(model: Model, features: pl.DataFrame, verdicts: np.ndarray) -> np.ndarray:
-    probabilities = model.scorer.score(features).probabilities
+    odds = [
+        _own_log_odds(model.scorer.score(features[rows]).probabilities, verdicts[rows])
+        for rows in _slices(model, features)
+    ]
+    return np.concatenate(odds)
+
+
+def _own_log_odds(probabilities: np.ndarray, verdicts: np.ndarray) -> np.ndarray:
     own = verdicts[:, None] == np.arange(probabilities.shape[1])
     # Summing the others, rather than taking from 1, keeps the odds of a sure verdict.
     others = np.where(own, 0, probabilities).sum(axis=1)

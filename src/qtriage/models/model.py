@@ -13,10 +13,12 @@ from qtriage.data.origin import Origin
 from qtriage.data.profile import Profile
 from qtriage.decision.policy import Policy
 from qtriage.decision.scores import Scores
+from qtriage.models.familiarity import Familiarity
 from qtriage.models.protocol import Scorer
 from qtriage.schema.columns import Schema
 
 CHUNK_ROWS = 16_384
+_PROBABILITIES_AT_ONCE, _SHARED_BY_LEAVES = 2**21, 4
 _SHARING_CORES = Lock()
 """BLAS has one setting for the process, and overlapping callers would restore each other's."""
 
@@ -40,6 +42,16 @@ class Model(Struct, frozen=True, dict=True, kw_only=True):
     @cached_property
     def class_names(self) -> pl.Series:
         return pl.Series([str(name) for name in self.classes])
+
+    @cached_property
+    def familiarity(self) -> Familiarity:
+        return Familiarity.of(self.scorer.encoders(), self.profiles)
+
+    @cached_property
+    def rows_at_once(self) -> int:
+        """As many as bound the memory, in which each leaf has a score for each row and class."""
+        copies = max(1, len(self.scorer.leaves()) // _SHARED_BY_LEAVES)
+        return max(1, _PROBABILITIES_AT_ONCE // (len(self.classes) * copies))
 
     def score(self, features: pl.DataFrame) -> Scores:
         """Score conformed features, and decide."""

@@ -1,14 +1,16 @@
 """table -> features -> probabilities -> decision -> verdicts."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 import polars as pl
 
 from qtriage.decision.scores import REVIEW, Scores
 from qtriage.models.explanation import explanations
+from qtriage.models.familiarity import Marks, Oddities
 from qtriage.models.model import Model
 from qtriage.progress import RowsDone, reported
 from qtriage.readers import PROBLEM, Paths, ReadOptions, Table, read_batches
@@ -18,6 +20,8 @@ from qtriage.schema.conform import conform_counting
 from qtriage.wording import counted, listed
 
 UNSEEN = "a category or call that training never saw"
+FAR_OUT = "a value far outside training's"
+BLANK = "too few usable features"
 
 
 @dataclass(frozen=True)
@@ -30,12 +34,17 @@ class Verdicts:
     notes: pl.Series
     scores: Scores
     """Of the rows that could be read, in full precision."""
+    oddities: Oddities
+    """Of those rows too."""
     bad_cells: dict[str, int] = field(default_factory=dict)
     explanations: pl.Series | None = None
 
     @classmethod
     def of(cls, model: Model, features: pl.DataFrame) -> "Verdicts":
         scores = model.score(features)
+        oddities = model.familiarity.oddities(features, scores.unseen)
+        if oddities.blank.any():
+            scores = scores._replace(review=scores.review.set(pl.Series(oddities.blank), BLANK))
         chosen, notes = scores.values.argmax(axis=1), scores.review
         probabilities = scores.probabilities.astype(np.float32, copy=False)
         predictions = model.class_names.gather(chosen)
@@ -43,9 +52,9 @@ class Verdicts:
         if notes.null_count() < len(notes):
             predictions = predictions.set(notes.is_not_null(), REVIEW)
             confidence = confidence.set(notes.is_not_null(), None)
-        if scores.unseen.any():
-            notes = notes.fill_null(pl.Series([None, UNSEEN])[scores.unseen.astype(np.uint32)])
-        return cls(predictions, confidence, probabilities, notes, scores)
+        if oddities.unseen or oddities.far:
+            notes = notes.fill_null(_notes({UNSEEN: oddities.unseen, FAR_OUT: oddities.far}))
+        return cls(predictions, confidence, probabilities, notes, scores, oddities)
 
     def among(self, problems: pl.Series) -> "Verdicts":
         """Spread over the rows that have no problem."""
@@ -61,6 +70,25 @@ class Verdicts:
             notes=problems.fill_null(self.notes.gather(own_row)),
             explanations=None if self.explanations is None else self.explanations.gather(own_row),
         )
+
+
+def _notes(faults: dict[str, Marks]) -> pl.Series:
+    """Each row's faults with their columns. Each distinct note is worded once."""
+    places = [(fault, column) for fault, marks in faults.items() for column in marks]
+    marked = np.column_stack([faults[fault][column] for fault, column in places])
+    rows = np.flatnonzero(marked.any(axis=1))
+    packed = np.ascontiguousarray(np.packbits(marked[rows], axis=1))
+    _, firsts, wording = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), True, True)
+
+    def note(row: int) -> str:
+        columns = defaultdict(list)
+        for fault, column in compress(places, marked[row]):
+            columns[fault].append(column)
+        return "; ".join(f"{fault}, in {listed(names)}" for fault, names in columns.items())
+
+    codes = np.zeros(len(marked), np.uint32)
+    codes[rows] = wording + 1
+    return pl.Series([None, *map(note, rows[firsts])]).gather(codes)
 
 
 def score(model: Model, table: Table, explain: bool = False) -> Verdicts:
@@ -87,7 +115,16 @@ def batches_for(
     if reading.target is None and (reading.labels or reading.label_map):
         reading = replace(reading, target=model.origin.target)
     reading = replace(reading, features=model.schema.kinds)
-    return reported(read_batches(paths, reading), progress)
+    batches = read_batches(paths, reading)
+    return reported(
+        (part for each in batches for part in parts(each, model.rows_at_once)), progress
+    )
+
+
+def parts(table: Table, rows: int) -> Iterator[Table]:
+    """The cells in order, at most so many rows at a time. A table without rows is one part."""
+    for first in range(0, table.cells.height or 1, rows):
+        yield replace(table, cells=table.cells.slice(first, rows))
 
 
 def with_absent_fields(cells: pl.DataFrame, model: Model) -> tuple[pl.DataFrame, list[str]]:
@@ -105,26 +142,41 @@ class Tally:
     def __init__(self) -> None:
         self.rows = 0
         self._troubles: Counter[str] = Counter()
+        self._odd_rows: Counter[str] = Counter()
+        self._odd_columns = {UNSEEN: Counter[str](), FAR_OUT: Counter[str]()}
         self._bad_cells: Counter[str] = Counter()
         self._read_notes: dict[str, None] = {}
 
     def add(self, table: Table, verdicts: Verdicts) -> None:
-        scores = verdicts.scores
+        scores, oddities = verdicts.scores, verdicts.oddities
         self.rows += table.cells.height
-        self._troubles[f"had {UNSEEN}, scored as unknown"] += int(scores.unseen.sum())
+        for fault, marks in (UNSEEN, oddities.unseen), (FAR_OUT, oddities.far):
+            self._odd_rows[fault] += int(np.any(list(marks.values()), axis=0).sum())
+            self._odd_columns[fault].update({name: int(marks[name].sum()) for name in marks})
+        self._troubles[f"had {BLANK} for a class"] += int(oddities.blank.sum())
         self._troubles[f"got the verdict {REVIEW!r}"] += scores.review.count()
         self._troubles["could not be read"] += table.cells.height - len(scores.unseen)
         self._bad_cells.update(verdicts.bad_cells)
         self._read_notes.update(dict.fromkeys(table.notes))
 
     def notes(self) -> list[str]:
+        troubles = [self._share(rows, trouble) for trouble, rows in (+self._troubles).items()]
+        return [*self._read_notes, *self.notes_on_cells(), *troubles]
+
+    def notes_on_cells(self) -> list[str]:
+        """Each names its columns, the worst first."""
         notes = [
-            f"{counted(rows, 'row')} ({rows / self.rows:.1%}) {trouble}."
-            for trouble, rows in self._troubles.items()
-            if rows
+            self._share(
+                self._odd_rows[fault], f"had {fault}, in {listed(dict(each.most_common()))}"
+            )
+            for fault, each in self._odd_columns.items()
+            if each
         ]
         if self._bad_cells:
             notes.append(
                 f"Text in numeric columns was scored as missing: {listed(self._bad_cells)}."
             )
-        return [*self._read_notes, *notes]
+        return notes
+
+    def _share(self, rows: int, trouble: str) -> str:
+        return f"{counted(rows, 'row')} ({rows / self.rows:.1%}) {trouble}."
