@@ -63,7 +63,14 @@ def cells_as_features():
         "calls": ["A B", "A,B;C", "['A', 'B']", "", None, "A|B", "A  A", "k32.A"],
     }
     found = infer_schema(pl.DataFrame(cells), None, kinds={name: name for name in cells})
-    return [f"{bits:016x}" for bits in hash_rows(found.features)]
+    quantities = {
+        "bytes": ["212", "1.7 M", "2 KiB", "12k", "-", "1,5 MB", "0", "3 G"],
+        "duration": ["00:00:04.096", "02:33.6", "1 days 00:00:01", "PT2M", "1h2m", "5m", "7", ""],
+        "histogram": ["[1, 2]", "3 4", "{5,6}", "", "[7.5, 8]", "9|10", "[0, 0]", "[1, -]"],
+        "lengths": [[60, 1500], [], None, [40], [1, 2, 3], [5], [6], [7]],
+    }
+    features = found.features.hstack(infer_schema(pl.DataFrame(quantities), None).features)
+    return [f"{bits:016x}" for bits in hash_rows(features)]
 
 
 def sharded(base, **settings):

@@ -1,3 +1,5 @@
+import hashlib
+
 import pytest
 
 from qtriage.errors import DataError, SettingsError
@@ -107,3 +109,41 @@ def test_a_side_file_that_does_not_fit_gets_its_cause(read, options, cause):
 def test_on_alone_is_refused(read):
     with pytest.raises(SettingsError, match="--on has no effect"):
         read(DATA, on="id")
+
+
+@pytest.mark.parametrize(
+    "name", ["{0}.json", "VirusShare_{0}.json", "{0}_report.json", "{0}/report.json"]
+)
+def test_reports_without_a_hash_are_matched_by_the_one_in_their_path(read, save_folder, name):
+    report = {"behavior": {"summary": {"read_files": ["C:\\a"]}}}
+    folder = save_folder({name.format(letter * 32): report for letter in "ab"})
+    side = f"sha256,md5,kind,day\n{'d' * 64},{'b' * 32},y,2\n{'c' * 64},{'A' * 32},x,1\n"
+    assert read(folder, labels=side, target="kind").cells["kind"].to_list() == ["x", "y"]
+    assert read(folder, meta=side).cells["day"].to_list() == ["1", "2"]
+
+
+def test_a_table_is_labelled_by_any_of_its_hashes(read):
+    data = f"sha256,md5,n\n{'a' * 64},{'c' * 32},1\n{'b' * 64},{'d' * 32},2\n"
+    cells = read(data, labels=f"{'d' * 32}\ty\n{'c' * 32}\tx\n").cells
+    assert cells["label"].to_list() == ["x", "y"]
+
+
+@pytest.mark.parametrize("kind", ["md5", "sha1", "sha256", "sha512"])
+def test_a_report_is_labelled_by_any_hash_that_it_holds(read, save_folder, kind):
+    def hashes(sample):
+        names = "md5", "sha1", "sha256", "sha512"
+        return {name: hashlib.new(name, sample).hexdigest() for name in names}
+
+    def report(sample):
+        return {"behavior": {"summary": {"read_files": ["a"]}}, "target": {"file": hashes(sample)}}
+
+    folder = save_folder({"1.json": report(b"x"), "2.json": report(b"y")})
+    cells = read(folder, labels=f"{hashes(b'y')[kind]}\ty\n{hashes(b'x')[kind]}\tx\n").cells
+    assert cells["label"].to_list() == ["x", "y"]
+    assert set(cells.columns) == {*read(folder).cells.columns, "label"}
+
+
+def test_an_executable_is_labelled_by_its_md5(read, save_folder, executable):
+    content = executable("kernel32.dll", ["Sleep"])
+    labels = f"md5,family\n{hashlib.md5(content).hexdigest()},x\n"
+    assert read(save_folder({"a.exe": content}), labels=labels).cells["label"].to_list() == ["x"]

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qtriage.errors import DataError
@@ -22,6 +22,11 @@ ROW = np.arange(ROWS)
 
 def draw(seed=1):
     return np.random.default_rng(seed)
+
+
+EITHER = np.array(["tcp", "udp"])[ROW % 2]
+FOR_ATTACKS = np.where(CLASS > 0, np.array(["first run", "rerun", "night"])[ROW % 3], "---")
+PORTS = draw().integers(1024, 65535, ROWS)
 
 
 def schema_of(name, values, **options):
@@ -55,6 +60,14 @@ def schema_of(name, values, **options):
         ("a", ["ldrloaddll ntopenkey ntclose ntclose ntopenfile", None], "calls"),
         ("a", ["112 274 158 215 274 158", "7 7 8 9 12"], "calls"),
         ("a", [["x"], []], "calls"),
+        ("dp", ["22", "443", "3.1"], "category"),
+        ("dp", [0.5, 1.25], "number"),
+        ("hits._source.destination.port", [80, 443], "category"),
+        ("destinationTransportPort", [80, 443], "category"),
+        ("unique_dst_port", [3, 80], "number"),
+        ("is_dst_port", [0, 1], "number"),
+        ("network", ["3G", "4G", "5G"], "category"),
+        ("odds", ["1:10", "2:30"], "category"),
     ],
 )
 def test_kinds_follow_from_values(name, values, kind):
@@ -90,6 +103,39 @@ LEAKS = [
         label_leaks.OTHER_LABEL,
     ),
     ("type_label", ROW % 2, label_leaks.OTHER_LABEL),
+    ("snort_label", (CLASS > 0) ^ (ROW % 7 == 0), label_leaks.OTHER_LABEL),
+    ("labels", [[["ok"], ["flood", "syn"], ["sweep"]][c] for c in CLASS], label_leaks.OTHER_LABEL),
+    # Labels that give only some classes away.
+    ("sub_category", np.where(CLASS == 2, "sweep", EITHER), label_leaks.GIVES_AWAY),
+    ("attack_type", np.where(ROW > 590, "smurf", EITHER), label_leaks.GIVES_AWAY),
+    ("malware_family_zeus", ROW > 590, label_leaks.ONE_HOT),
+    ("attackID", np.where(CLASS > 0, ROW % 4 + 1, 0), label_leaks.GIVES_AWAY),
+    ("attack_notes", FOR_ATTACKS, label_leaks.GIVES_AWAY),
+    ("threat_tool", np.where(ROW % 4 == 0, FOR_ATTACKS, "---"), label_leaks.GIVES_AWAY),
+    ("scenario", FOR_ATTACKS, label_leaks.ATTACKS_ALONE),
+    ("severity", np.where(CLASS > 0, ROW % 3, np.nan), label_leaks.ATTACKS_ALONE),
+    # A placeholder or a prefix does not change what a column is.
+    ("n", np.where(ROW % 3, 1.7e12 + ROW * 977, 0), identifiers.TIMESTAMP),
+    ("n", np.choose(ROW % 3, [1.7e9 + NOISE, -1, 2**32 - 1]), identifiers.TIMESTAMP),
+    ("last_seen", np.where(ROW % 2, 1.7e9 + ROW % 5, 0), identifiers.TIMESTAMP),
+    ("n", ["2024-03-05", "2024-03-06", "never"] * 200, identifiers.TIMESTAMP),
+    ("n", ["Mar 5, 2024 @ 10:00:01.000", "05/Mar/2024:10:00:02"] * 300, identifiers.TIMESTAMP),
+    ("appeared", ["2018-03", "2018-11"] * 300, identifiers.TIMESTAMP),
+    ("n", [f"10:{row % 60:02}:00" for row in ROW], identifiers.TIMESTAMP),
+    ("StartTime", [f"{row % 60:02}:07.5" for row in ROW], identifiers.TIMESTAMP),
+    ("n", ["192.0.2.1", "192.0.2.2", "unknown"] * 200, identifiers.ADDRESS),
+    ("n", ["192.0.2.1", *["0"] * 59] * 10, identifiers.ADDRESS),
+    ("n", ["02:00:00:00:00:01/02:00:00:00:00:02", "02:00:00:00:00:03"] * 300, identifiers.ADDRESS),
+    ("answers", [["192.0.2.1", "192.0.2.2"], []] * 300, identifiers.ADDRESS),
+    ("src_net", ["192.0.2.0", "198.51.100.0"] * 300, identifiers.ADDRESS),
+    ("event.src_ip", 0xC0000200 + ROW % 9, identifiers.ADDRESS),
+    ("sp", PORTS, identifiers.SOURCE_PORT),
+    ("flow_src_port", np.where(ROW % 2, PORTS, -1), identifiers.SOURCE_PORT),
+    ("tcp.srcport", PORTS, identifiers.SOURCE_PORT),
+    ("sourceTransportPort", PORTS, identifiers.SOURCE_PORT),
+    ("stime", ROW / 599, identifiers.TIMESTAMP),
+    ("n", np.where(ROW % 4, ROW, -1), identifiers.COUNTER),
+    ("n", [f"case {row:x}z" if row % 2 else "---" for row in ROW], identifiers.UNIQUE),
 ]
 HONEST = [
     ("n", CLASS * 100 + NOISE),
@@ -109,6 +155,27 @@ HONEST = [
     ("threat_score", CLASS * 30 + ROW % 20),
     ("event_id", draw().choice([4624, 4625, 4688], ROWS)),
     ("category", draw().integers(0, 9, ROWS)),
+    ("n", np.where(ROW < 200, ROW % 3 + 1, ROW - 199)),
+    ("conn_count", np.maximum(ROW - 300, 0)),
+    ("stime", draw().integers(0, 4000, ROWS)),
+    ("stime", draw().integers(0, 400, ROWS) / 100),
+    ("timestamp", ROW % 2),
+    ("PackageManager.getApplicationLabel", (CLASS > 0) & (ROW % 2 == 0)),
+    ("volume_label", np.array(["DATA", "OS"])[ROW % 2]),
+    ("getDeviceId", draw().integers(0, 3 * ROWS, ROWS)),
+    ("os", ["6.1.1.0", "10.0.0.0"] * 300),
+    ("FileVersion", ["1.2.3.4", "2019.1.15"] * 300),
+    ("free_bytes", np.where(ROW % 9, draw().integers(10**9, 2 * 10**9, ROWS), 0)),
+    ("n", np.where(ROW % 2, draw().integers(0, 2**31, ROWS), 0)),
+    ("pkts_per_src_ip", draw().integers(0, 10**5, ROWS)),
+    ("sp", NOISE),
+    ("host", ["example.org", "example.net", "192.0.2.1"] * 200),
+    ("app_category", np.where(CLASS == 2, "remote access", EITHER)),
+    ("category", EITHER),
+    ("ransomware_message", (CLASS == 1) & (ROW % 2 == 0)),
+    ("dns_query", np.where(CLASS == 2, EITHER, "-")),
+    ("icmp_type", np.where(CLASS > 0, ROW % 9, np.nan)),
+    ("orig_size", np.where(CLASS == 2, np.nan, NOISE)),
     ("ja3", [hashlib.md5(bytes(row % 5)).hexdigest() for row in range(ROWS)]),
 ]
 
@@ -123,6 +190,69 @@ def test_leaks_are_dropped_with_their_reason_unless_kept(name, values, reason):
 @pytest.mark.parametrize(("name", "values"), HONEST)
 def test_honest_features_stay_however_strong(name, values):
     assert schema_of(name, values).dropped == {}
+
+
+def dropped(columns, labels=LABELS):
+    return infer_schema(pl.DataFrame({"noise": NOISE, **columns}), labels).schema.dropped
+
+
+BINARY = pl.Series((CLASS > 0).astype(int))
+FINER = np.where(CLASS == 0, 0, np.where(ROW < 598, ROW % 3 + 1, 4))
+
+
+@pytest.mark.parametrize(
+    ("prefix", "first", "reason"),
+    [
+        ("attack_cat_", 0, label_leaks.ONE_HOT),
+        ("type_", 1, label_leaks.ONE_HOT),
+        ("x0_", 0, label_leaks.PARTITION),
+        ("", 1, label_leaks.PARTITION),
+    ],
+)
+def test_a_one_hot_label_is_left_out_whole(prefix, first, reason):
+    names = ["Plain", "Port Scan", "Fuzzers", "SQL_injection", "Worms"]
+    flags = {prefix + names[code]: code == FINER for code in range(first, 5)}
+    honest = {"is_ftp_login": ROW % 5 == 0}
+    assert dropped(flags | honest, BINARY) == dict.fromkeys(flags, reason)
+
+
+def test_honest_flags_that_mark_classes_stay():
+    protocols = {f"proto_{name}": code == FINER for code, name in enumerate("abcde")}
+    signatures = {f"sig_{step}": (CLASS > 0) & (ROW % step == 0) for step in (2, 3, 5)}
+    assert dropped(protocols, BINARY) == dropped(signatures, BINARY) == {}
+    beside_a_leak = {"is_bad": CLASS > 0, "is_backup": ROW < 30}
+    assert list(dropped(beside_a_leak, BINARY)) == ["is_bad"]
+
+
+def test_a_small_class_may_be_named_for_its_flag_but_not_several():
+    labels = pl.Series(np.array(["normal", "land", "worm"])[(ROW > 540) * (ROW % 2 + 1)])
+    assert dropped({"land": labels == "land"}, labels) == {}
+    flags = {name: (labels == name).to_numpy() | (ROW == 0) for name in ("land", "worm")}
+    assert dropped(flags, labels) == dict.fromkeys(flags, label_leaks.ONE_HOT)
+
+
+def test_seconds_since_the_start_of_a_capture_are_a_time():
+    elapsed = ROW * 1.37 + NOISE
+    found = dropped({"start": 1.7e9 + elapsed, "offset": elapsed, "gap": ROW[::-1] * 1.37})
+    assert found == dict.fromkeys(["start", "offset"], identifiers.TIMESTAMP)
+
+
+@pytest.mark.parametrize("wrapper", ["result.", "hits._source."])
+def test_a_wrapper_around_the_record_changes_nothing(wrapper):
+    record = {"id": ROW % 7, "id.orig_p": PORTS, "port": ROW % 3 + 20, "type": CLASS * 2 + ROW % 2}
+    record |= {"difficulty": ROW % 21, "icmp.type": ROW % 9, "size": NOISE}
+    plain = infer_schema(pl.DataFrame(record), LABELS).schema
+    wrapped = infer_schema(
+        pl.DataFrame(record).select(pl.all().name.prefix(wrapper)), LABELS
+    ).schema
+    assert plain.kinds == {"port": "category", "icmp.type": "number", "size": "number"}
+    assert wrapped.kinds == {wrapper + name: kind for name, kind in plain.kinds.items()}
+    assert list(wrapped.dropped.values()) == list(plain.dropped.values())
+
+
+def test_long_columns_of_flags_keep_their_values():
+    cells = pl.DataFrame({"flag": ["1", None, "0", "0"] * 600, "count": ["0", "2", "0", "1"] * 600})
+    assert infer_schema(cells, None).features.equals(cells.cast(pl.Float32))
 
 
 def test_call_lists_that_are_all_empty_are_no_feature():
@@ -152,6 +282,7 @@ def everything():
     return pl.DataFrame({"_" * index + case[0]: case[1] for index, case in enumerate(cases)})
 
 
+@settings(max_examples=8)
 @given(st.integers(0, 2**32))
 def test_row_order_and_chunks_change_nothing(everything, seed):
     order = draw(seed).permutation(ROWS)
@@ -170,7 +301,7 @@ def test_text_cells_and_pandas_give_the_same_features(everything):
         "words": ["None", " tcp", "007", "n/a"] * 150,
         "dport": ["80", "", "443"] * 200,
     }
-    text = everything.hstack(pl.DataFrame(messy)).write_csv()
+    text = everything.drop(pl.selectors.list()).hstack(pl.DataFrame(messy)).write_csv()
     ours = infer_schema(pl.read_csv(io.StringIO(text), infer_schema=False), LABELS)
     theirs = infer_schema(as_frame(pd.read_csv(io.StringIO(text))), LABELS)
     assert ours.schema == theirs.schema

@@ -1,16 +1,22 @@
 """What became of each column, as `train` and `inspect` report it."""
 
 import math
+from collections import defaultdict
+from collections.abc import Container, Mapping
 
 import msgspec
 import polars as pl
 
 from qtriage.readers.table import Kind
+from qtriage.schema.association import predictive_power
+from qtriage.schema.identifiers import COUNTER
 from qtriage.schema.inference import Inferred
-from qtriage.schema.kinds import is_destination_port
-from qtriage.schema.label_leaks import predictive_power
+from qtriage.schema.label_leaks import GIVES_AWAY, ONE_HOT
+from qtriage.schema.meanings import is_destination_port
 
 _TELLING_PORT, _TELLING_CATEGORY = 0.8, 0.98
+_SURPRISING = (COUNTER, GIVES_AWAY, ONE_HOT)
+"""Reasons that lie in the values, and that `read` has acted on without a word."""
 
 
 class ColumnReport(msgspec.Struct, frozen=True):
@@ -40,6 +46,18 @@ def report_columns(found: Inferred, labels: pl.Series) -> ColumnReport:
                 suspects[name] = power
     schema = found.schema
     return ColumnReport(schema.kinds, schema.dropped, missing, infinite, found.bad_cells, suspects)
+
+
+def left_out_warning(dropped: Mapping[str, str], known: Container[str | None]) -> str | None:
+    """For `fit`, which prints no report. `known` were left out before it, as by their format."""
+    names_by_reason = defaultdict(list)
+    for name, reason in dropped.items():
+        if reason in _SURPRISING or name not in known:
+            names_by_reason[reason].append(repr(name))
+    if not names_by_reason:
+        return None
+    listing = "; ".join(f"{', '.join(names)} ({why})" for why, names in names_by_reason.items())
+    return f"Not learnt from: {listing}. To learn from a column all the same, name it in keep."
 
 
 def _power_on_repeats(column: pl.Series, labels: pl.Series) -> float:

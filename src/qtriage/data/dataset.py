@@ -14,10 +14,10 @@ from qtriage.readers.names import literal_name
 from qtriage.schema.identifiers import EMPTY, UNIQUE
 from qtriage.schema.inference import Inferred
 from qtriage.schema.kinds import cast_column
-from qtriage.schema.label_leaks import RECODED
+from qtriage.schema.label_leaks import BY_VALUES_ALONE
 from qtriage.wording import counted
 
-_CHANCE_REASONS = (EMPTY, UNIQUE, RECODED)
+_CHANCE_REASONS = (EMPTY, UNIQUE, *BY_VALUES_ALONE)
 """A small test file can show these in an honest feature. Such columns stay, for `fit` to judge."""
 
 
@@ -108,6 +108,7 @@ def _typed(name: str, table: Table, found: Inferred) -> pl.Series:
         return found.features[feature]
     if kind == "category":
         return found.features[feature].cast(pl.Categorical)
-    if kind == "number" and (name in table.kinds or feature not in found.bad_cells):
-        return cast_column(table.cells[name], kind).values
+    is_plain = kind == "number" and feature not in (found.schema.units or ())
+    if is_plain and (name in table.kinds or feature not in found.bad_cells):
+        return cast_column(table.cells[name], "number").values
     return table.cells[name]

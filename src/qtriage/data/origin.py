@@ -41,7 +41,7 @@ class Origin(Struct, frozen=True):
         """Also carrying the columns that the leak guard left out, but that help to find a row."""
         guarded = [name for name, reason in schema.dropped.items() if reason in CARRIED]
         carried = (name for name in dict.fromkeys([*self.carried, *guarded]) if name != self.id)
-        inputs = () if self.inputs == tuple(schema.kinds) else self.inputs
+        inputs = () if self.inputs == tuple(schema.columns) else self.inputs
         return replace(self, carried=tuple(carried), inputs=inputs)
 
     def check_sensor(self, table: Table) -> None:

@@ -8,7 +8,7 @@ import polars as pl
 from qtriage.errors import DataError, SettingsError
 from qtriage.readers import PROBLEM, Paths, ReadOptions, Table, read_table
 from qtriage.readers.names import match_names, name_key, require_names
-from qtriage.schema.identifiers import ID, is_named_id
+from qtriage.schema.identifiers import ID, can_be_ids, is_named_id
 from qtriage.schema.inference import ON_REQUEST, Inferred, infer_schema
 from qtriage.schema.label_leaks import OTHER_LABEL
 from qtriage.schema.labels import class_counts, clean_labels
@@ -58,8 +58,13 @@ def for_training(table: Table) -> Table:
     return table.labelled()
 
 
-def assign_roles(table: Table, reading: ReadOptions, choice: ColumnChoice) -> Table:
-    """The readable rows, with each column's role from the user's options or from the format."""
+def assign_roles(
+    table: Table, reading: ReadOptions, choice: ColumnChoice, classes: Sequence[str] = ()
+) -> Table:
+    """The readable rows, with each column's role from the user's options or from the format.
+
+    `classes` are those of the model that the rows are for.
+    """
     cells, problems = _readable(table)
     target, id_column = find_target(table, reading.target), find_id(table, reading.id)
     keep = require_names(choice.keep, cells.columns, "--keep")
@@ -78,7 +83,9 @@ def assign_roles(table: Table, reading: ReadOptions, choice: ColumnChoice) -> Ta
         **dict.fromkeys(unwanted, ON_REQUEST),
     }
     others = set(cells.columns) - {target}
-    labels, notes = clean_labels(cells[target] if target else pl.Series([None] * len(cells)))
+    labels, notes = clean_labels(
+        cells[target] if target else pl.Series([None] * len(cells)), classes
+    )
     return replace(
         table,
         cells=pl.DataFrame([each for each in cells if each.name != target], height=len(cells)),
@@ -126,8 +133,8 @@ def find_target(table: Table, asked: str | None, remembered: str | None = None) 
 def find_id(table: Table, asked: str | None, remembered: str | None = None) -> str | None:
     """The user's id column, or the model's, or the format's, or the first one so named."""
     column = _named_column(table.cells, "id", asked, remembered, table.id)
-    plain = (name for name, dtype in table.cells.schema.items() if not dtype.is_nested())
-    return column or next(filter(is_named_id, plain), None)
+    named = filter(is_named_id, table.cells.columns)
+    return column or next((name for name in named if can_be_ids(table.cells[name])), None)
 
 
 def plain_column(cells: pl.DataFrame, name: str, role: str) -> str:

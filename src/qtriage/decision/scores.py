@@ -1,6 +1,6 @@
 """What a model hands to the decision."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,18 @@ REVIEW = "review"
 """The verdict of a row that needs an analyst."""
 LEAST_KNOWN_CALLS = 0.5
 _REASONS = pl.Series("review", [None, "no calls", "under half of its calls are known to the model"])
+
+
+def review_verdict(classes: Container[object]) -> str:
+    """`review`, unless a class has that name.
+
+    >>> review_verdict(["benign", "scan"]), review_verdict(["benign", "review"])
+    ('review', 'review_')
+    """
+    verdict = REVIEW
+    while verdict in classes:
+        verdict += "_"
+    return verdict
 
 
 class Scores(NamedTuple):

@@ -16,6 +16,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from qtriage.data.columns import left_out_warning
 from qtriage.decision.point import OperatingPoint
 from qtriage.decision.scores import Scores
 from qtriage.errors import DataError
@@ -26,7 +27,7 @@ from qtriage.models.explanation import decisions, effects
 from qtriage.models.model import Model
 from qtriage.models.protocol import Learner
 from qtriage.models.specification import Specification
-from qtriage.pipeline.fitting import fit
+from qtriage.pipeline.fitting import fit, group_column
 from qtriage.pipeline.scoring import Tally, parts, score
 from qtriage.readers.table import Kind, Table
 from qtriage.schema.conform import conform
@@ -74,13 +75,18 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a NumPy, SciPy sparse, pandas or Polars table, or a list of call lists.
 
-        Named columns that would give the label away are left out; see ``dropped_columns_``.
+        Named columns that would give the label away are left out with a warning, and
+        ``dropped_columns_`` has the reasons.
         """
         return self._fit(training_table(X, y, sample_weight))
 
     def _fit(self, table: Table) -> Self:
-        model, store, _ = fit(self.specification(), table)
+        specification = self.specification()
+        model, store, _ = fit(specification, table)
         self.adopt(model, store)
+        known = {*table.excluded, group_column(table, specification)}
+        if warning := left_out_warning(model.schema.dropped, known):
+            warnings.warn(warning, stacklevel=3)
         if table.guard:  # X had names, even if they are those that an array's columns would get.
             self.feature_names_in_ = np.array(self._columns, object)
         return self
@@ -88,7 +94,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     def adopt(self, model: Model, store: Store | None) -> Self:
         """Take `model` as the fitted state."""
         self.model_, self._store = model, store
-        self._columns = columns = list(model.origin.inputs or model.schema.kinds)
+        self._columns = columns = list(model.origin.inputs or model.schema.columns)
         self.classes_ = np.array(model.classes)
         self.dropped_columns_ = model.schema.dropped
         self.n_features_in_ = sparse_width(columns) or len(columns)
@@ -105,8 +111,10 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     def _table(self, X: Any) -> Table:
         """X under the model's column names: matched by name where both have names."""
         check_is_fitted(self)
-        only_calls = len(self._columns) == 1 and "calls" in self.model_.schema.kinds.values()
-        cells = to_cells(X, sparse_width(self._columns) is not None, only_calls)
+        schema = self.model_.schema
+        has_lists = bool(schema.lists) or "calls" in schema.kinds.values()
+        only_lists = has_lists and len(self._columns) == 1
+        cells = to_cells(X, sparse_width(self._columns) is not None, only_lists)
         if has_names(X) and hasattr(self, "feature_names_in_"):
             return Table(cells)
         if hasattr(X, "columns") and set(self._columns) <= set(cells.columns):

@@ -9,7 +9,7 @@ import polars as pl
 
 from qtriage.data.profile import PROFILED_ROWS
 from qtriage.data.roles import find_id, find_target
-from qtriage.decision.scores import REVIEW
+from qtriage.decision.scores import review_verdict
 from qtriage.errors import DataError
 from qtriage.escaping import as_text
 from qtriage.evaluation.metrics import Metrics, Outcomes, measure, pool
@@ -127,7 +127,10 @@ def _evaluation(
     if unlabelled := int((labels.is_null() & readable).sum()):
         notes.append(f"Left out {counted(unlabelled, 'row')} with no label.")
     scored = labels.is_not_null() & readable
-    outcomes = replace(outcomes, labels=labels).filter(scored.to_numpy())
+    # These labels may have a class named `review` that the model lacks.
+    unlike_any_class = review_verdict({*outcomes.classes, *labels.unique()})
+    verdicts = outcomes.verdicts.replace(review_verdict(outcomes.classes), unlike_any_class)
+    outcomes = replace(outcomes, labels=labels, verdicts=verdicts).filter(scored.to_numpy())
     if outcomes.labels.is_empty():
         raise DataError(f"No readable row has a label in the column {target!r}.")
     if not outcomes.labels.is_in(outcomes.classes).any():
@@ -146,7 +149,7 @@ def _false_alarms(model: Model, outcomes: Outcomes) -> list[str]:
     verdicts = outcomes.verdicts.filter(outcomes.labels == benign)
     if verdicts.is_empty():
         return []
-    rate = float((~verdicts.is_in([benign, REVIEW])).to_numpy().mean())
+    rate = float((verdicts.is_in(outcomes.classes) & (verdicts != benign)).to_numpy().mean())
     low, high = map(percent, wilson(rate, len(verdicts)))
     return [
         f"False alarms on this data: {percent(rate)} of {len(verdicts):,} {benign!r} rows (95% "

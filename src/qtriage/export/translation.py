@@ -10,7 +10,7 @@ import onnx
 
 from qtriage.decision.alarms import TINY, Alarm
 from qtriage.decision.policy import Abstention
-from qtriage.decision.scores import REVIEW
+from qtriage.decision.scores import review_verdict
 from qtriage.encoders.numbers import NumberEncoder
 from qtriage.encoders.table import TableEncoder
 from qtriage.encoders.tokens import UNKNOWN
@@ -50,7 +50,7 @@ def to_onnx(model: Model) -> onnx.ModelProto:
     if policy.abstention:
         chosen = chosen.unless(_doubted(policy.abstention, probabilities, columns), len(classes))
     chosen = chosen.unless(_blank(model.familiarity, columns), len(classes))
-    verdicts = graph.constant([*classes, REVIEW], object)
+    verdicts = graph.constant([*classes, review_verdict(classes)], object)
     graph.output("prediction", verdicts.op("Gather", chosen.reshape(-1)))
     graph.output("probabilities", probabilities, len(classes))
     graph.output("values", values, len(classes))

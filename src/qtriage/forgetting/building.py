@@ -39,8 +39,8 @@ class Build:
             self.specification.describe(),
             FORMAT_VERSION,
             toolchain(),
-            rows.header[list(plan.schema.kinds)].schema,
-            (plan.schema.kinds, plan.classes, plan.copies),
+            rows.header[list(plan.schema.columns)].schema,
+            (plan.schema.reading, plan.classes, plan.copies),
         )
         index = rows.index[HOME, SLICE, SERIAL].with_columns(copies=self._copies)
         cells = index.group_by(HOME, "copies", SLICE).agg(FINGERPRINT)
@@ -86,8 +86,10 @@ class Build:
 
     def feature_hashes(self) -> list[str]:
         """For each part, an artifact by which rows with the same features are found unread."""
-        rows, kinds = self.planned.rows, self.planned.plan.schema.kinds
-        shared = artifact_name(kinds, rows.header[list(kinds)].schema, toolchain())
+        rows, schema = self.planned.rows, self.planned.plan.schema
+        shared = artifact_name(
+            schema.reading, rows.header[list(schema.columns)].schema, toolchain()
+        )
         names = [artifact_name(shared, part) for part in rows.parts]
         for part, name in zip(rows.parts, names, strict=True):
             if name not in rows.cache:
@@ -103,7 +105,7 @@ class Build:
     def _conformed(self, part: str) -> pl.DataFrame:
         if part not in self._features:
             schema, rows = self.planned.plan.schema, self.planned.rows
-            self._features[part] = conform(rows.whole(part)[list(schema.kinds)], schema)
+            self._features[part] = conform(rows.whole(part)[list(schema.columns)], schema)
         return self._features[part]
 
     def _training(self, work: Retrained) -> Callable[[], list[Checkpoint | Shard]]:

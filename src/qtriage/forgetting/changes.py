@@ -222,7 +222,7 @@ def _matched(
     if layout.has_ids != (table.ids is not None):
         have = "have ids, and these have none" if layout.has_ids else "have no ids, and these do"
         raise DataError(f"The model's rows {have}.")
-    needed = [*before.contents.plan.schema.kinds, *filter(None, [layout.group])]
+    needed = [*before.contents.plan.schema.columns, *filter(None, [layout.group])]
     return identified_under(rows.header, table, needed, layout)
 
 

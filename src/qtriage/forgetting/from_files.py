@@ -39,7 +39,8 @@ def read_like(store: Store, paths: Paths, reading: ReadOptions) -> Table:
     id_ = find_id(table, reading.id, origin.id)
     if target is None:
         raise DataError("These rows have no label column. Name it with --target.")
-    rows = assign_roles(table, replace(reading, target=target, id=id_), ColumnChoice()).labelled()
+    reading = replace(reading, target=target, id=id_)
+    rows = assign_roles(table, reading, ColumnChoice(), store.classes()).labelled()
     if not rows.cells.height:
         raise DataError(f"No row has a label in the column {target!r}.")
     return rows if layout.has_ids or reading.id else replace(rows, id=None, ids=None)

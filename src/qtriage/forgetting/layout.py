@@ -8,7 +8,7 @@ from qtriage.data.origin import Origin
 from qtriage.readers.table import Kind, Table
 from qtriage.schema.columns import Schema
 from qtriage.schema.inference import ON_REQUEST, holds_records, infer_schema
-from qtriage.schema.labels import clean_labels, label_keys
+from qtriage.schema.labels import label_keys, merge_spellings
 
 GROUP = "the group that chooses a row's shard"
 CATEGORIES = pl.selectors.categorical() | pl.selectors.enum()
@@ -65,11 +65,11 @@ class Layout(Struct, frozen=True):
 
     @property
     def from_files(self) -> bool:
-        """Labels from files are cleaned, and those from Python are taken as they are."""
+        """Spellings of labels from files are merged. Those from Python are taken as they are."""
         return self.origin.format is not None and not self.origin.inputs
 
     def classes_of(self, labels: pl.Series) -> pl.Series:
-        return clean_labels(labels)[0] if self.from_files else labels
+        return merge_spellings(labels)[0] if self.from_files else labels
 
     def label_keys(self, labels: pl.Series) -> pl.Series:
         """The same for all labels of one class, whichever spelling is the commonest."""

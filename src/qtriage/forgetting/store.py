@@ -150,6 +150,10 @@ class Store:
         with self.opened() as snapshot:
             return snapshot.contents.layout
 
+    def classes(self) -> list[str]:
+        with self.opened() as snapshot:
+            return list(map(str, snapshot.contents.plan.classes))
+
     def commit(self, snapshot: Snapshot, model: Model) -> None:
         """Inside `opened`: make this the present version."""
         if self.folder is not None:

@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 import polars as pl
 
-from qtriage.decision.scores import REVIEW, Scores
+from qtriage.decision.scores import REVIEW, Scores, review_verdict
 from qtriage.models.explanation import explanations
 from qtriage.models.familiarity import Marks, Oddities
 from qtriage.models.model import Model
@@ -38,6 +38,8 @@ class Verdicts:
     """Of those rows too."""
     bad_cells: dict[str, int] = field(default_factory=dict)
     explanations: pl.Series | None = None
+    for_review: str = REVIEW
+    """The prediction of a row that needs an analyst."""
 
     @classmethod
     def of(cls, model: Model, features: pl.DataFrame) -> "Verdicts":
@@ -49,12 +51,15 @@ class Verdicts:
         probabilities = scores.probabilities.astype(np.float32, copy=False)
         predictions = model.class_names.gather(chosen)
         confidence = pl.Series(probabilities[np.arange(len(chosen)), chosen])
+        for_review = review_verdict(model.classes)
         if notes.null_count() < len(notes):
-            predictions = predictions.set(notes.is_not_null(), REVIEW)
+            predictions = predictions.set(notes.is_not_null(), for_review)
             confidence = confidence.set(notes.is_not_null(), None)
         if oddities.unseen or oddities.far:
             notes = notes.fill_null(_notes({UNSEEN: oddities.unseen, FAR_OUT: oddities.far}))
-        return cls(predictions, confidence, probabilities, notes, scores, oddities)
+        return cls(
+            predictions, confidence, probabilities, notes, scores, oddities, for_review=for_review
+        )
 
     def among(self, problems: pl.Series) -> "Verdicts":
         """Spread over the rows that have no problem."""
@@ -98,7 +103,7 @@ def score(model: Model, table: Table, explain: bool = False) -> Verdicts:
     problems = table.cells.get_column(PROBLEM, default=pl.Series(dtype=pl.String))
     cells = table.cells.filter(problems.is_null()) if problems.count() else table.cells
     if not cells.height:  # Such a table need not have the columns.
-        cells = pl.DataFrame(schema=dict.fromkeys(model.schema.kinds, pl.String) | cells.schema)
+        cells = pl.DataFrame(schema=dict.fromkeys(model.schema.columns, pl.String) | cells.schema)
     features, bad_cells = conform_counting(cells, model.schema)
     verdicts = replace(Verdicts.of(model, features), bad_cells=bad_cells)
     if explain:
@@ -114,7 +119,7 @@ def batches_for(
     """The batches of files, read as that model needs them."""
     if reading.target is None and (reading.labels or reading.label_map):
         reading = replace(reading, target=model.origin.target)
-    reading = replace(reading, features=model.schema.kinds)
+    reading = replace(reading, features=model.schema.columns)
     batches = read_batches(paths, reading)
     return reported(
         (part for each in batches for part in parts(each, model.rows_at_once)), progress
@@ -129,8 +134,8 @@ def parts(table: Table, rows: int) -> Iterator[Table]:
 
 def with_absent_fields(cells: pl.DataFrame, model: Model) -> tuple[pl.DataFrame, list[str]]:
     """JSON omits what is unset, so a few lines may lack some features. Most they may not lack."""
-    found = match_names(model.schema.kinds, cells.columns)
-    absent = [name for name in model.schema.kinds if name not in found]
+    found = match_names(model.schema.columns, cells.columns)
+    absent = [name for name in model.schema.columns if name not in found]
     if not absent or len(found) < len(absent):
         return cells, []
     return cells.with_columns(pl.lit(None, pl.String).alias(name) for name in absent), absent
@@ -154,7 +159,7 @@ class Tally:
             self._odd_rows[fault] += int(np.any(list(marks.values()), axis=0).sum())
             self._odd_columns[fault].update({name: int(marks[name].sum()) for name in marks})
         self._troubles[f"had {BLANK} for a class"] += int(oddities.blank.sum())
-        self._troubles[f"got the verdict {REVIEW!r}"] += scores.review.count()
+        self._troubles[f"got the verdict {verdicts.for_review!r}"] += scores.review.count()
         self._troubles["could not be read"] += table.cells.height - len(scores.unseen)
         self._bad_cells.update(verdicts.bad_cells)
         self._read_notes.update(dict.fromkeys(table.notes))

@@ -10,6 +10,7 @@ from qtriage.readers.calls import CALLS
 from qtriage.readers.options import ReadOptions
 from qtriage.readers.protocol import Format, Samples
 from qtriage.readers.source import Source, failing_as
+from qtriage.readers.table import HASHES
 
 MOST_IMPORTS = 65_536
 
@@ -40,7 +41,9 @@ def record(source: Source, options: ReadOptions) -> dict[str, Any]:
     if not libraries and declared and declared[0].VirtualAddress:
         raise DataError(f"{source.name}: its import table is damaged or cut off")
     calls = [_name(library.dll, symbol) for library in libraries for symbol in library.imports]
-    return {"sha256": hashlib.sha256(content).hexdigest(), CALLS: calls}
+    others = ("md5", "sha1") if options.labels or options.meta else ()
+    hashes = (hashlib.new(name, content, usedforsecurity=False).hexdigest() for name in others)
+    return {"sha256": hashlib.sha256(content).hexdigest(), HASHES: " ".join(hashes), CALLS: calls}
 
 
 def _name(library: bytes, symbol: Any) -> str:

@@ -10,18 +10,6 @@ from qtriage.errors import DataError
 
 _CALLS = re.compile(r"(api|call|syscall|import|trace|sequence)s?(call|sequence|list|id)?s?")
 _LABEL = re.compile(r"labels?|class|family|category|target|type|y")
-_STATED_LABEL = re.compile(
-    r"(?<!flow )(?<!mpls )\b(detailed)?labels?$|^difficulty( level)?$|ground truth"
-)
-_MAYBE_LABEL = re.compile(
-    r"\b(label|(sub ?)?(class|category|cat|family)|target|verdict|outcome|attack|threat|malware"
-    r"|malicious|benign|anomaly|ransomware|intrusion|tactic|technique)\b|^(y|(sub ?|sample )?type)$"
-)
-_QUANTITY = re.compile(
-    r"^(num|n|number)\b|domain labels$|\b(count|len|length|size|longest|shortest|max|min|mean|avg"
-    r"|average|rate|ratio|entropy|score)\b"
-)
-"""In `longest_label` and `num_malicious_urls`, the label's word is what was measured."""
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _NAMES_SHOWN = 5
 
@@ -132,17 +120,3 @@ def is_call_column(name: str) -> bool:
 def is_label_column(name: str) -> bool:
     """Whether the whole name is one that a table's label usually has."""
     return _LABEL.fullmatch(name_key(name)) is not None
-
-
-def states_label(name: str) -> bool:
-    """Whether the name says that the column is some label, as `type_label` does."""
-    return not is_quantity(name) and _STATED_LABEL.search(name_words(name)) is not None
-
-
-def hints_at_label(name: str) -> bool:
-    """Whether the name has a word that labels have, as `attack_cat` does."""
-    return not is_quantity(name) and _MAYBE_LABEL.search(name_words(name)) is not None
-
-
-def is_quantity(name: str) -> bool:
-    return _QUANTITY.search(name_words(name)) is not None

@@ -17,7 +17,7 @@ from qtriage.readers.formats import format_named, recognise
 from qtriage.readers.options import ReadOptions
 from qtriage.readers.protocol import Format
 from qtriage.readers.source import Source
-from qtriage.readers.table import PROBLEM, Table
+from qtriage.readers.table import HASHES, PROBLEM, Table
 
 BATCH_SAMPLES = 256
 BATCH_CALLS = 2_000_000
@@ -138,6 +138,8 @@ def _frame(records: list[Record], format: Format, options: ReadOptions) -> pl.Da
     assert format.samples
     columns = format.samples.columns(options)
     types = {"file": pl.String(), "label": pl.String(), **columns, PROBLEM: pl.String()}
+    if options.labels or options.meta:
+        types[HASHES] = pl.String()
     for name in ("label", PROBLEM):
         if not any(name in record for record in records):
             del types[name]

@@ -12,6 +12,8 @@ Kind = Literal["number", "category", "calls", "sparse"]
 
 PROBLEM = "__problem__"
 """An optional text column: why a row could not be read. Null for a sound row."""
+HASHES = "__hashes__"
+"""A sample's hashes, joined by spaces. Side files are matched by them, and then they are gone."""
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,17 @@
 """Any rows to the columns and types that a model was trained on."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import polars as pl
 
 from qtriage.readers.names import require_names
 from qtriage.schema.columns import Schema
-from qtriage.schema.kinds import Column, cast_column
+from qtriage.schema.kinds import Column, cast_column, in_unit
+from qtriage.schema.meanings import is_duration
+from qtriage.schema.number_lists import ListShape, spread
 from qtriage.schema.parallel import map_columns
+from qtriage.schema.units import Unit
 
 
 class Conformed(NamedTuple):
@@ -24,24 +28,44 @@ def conform(cells: pl.DataFrame, schema: Schema) -> pl.DataFrame:
 
 def conform_counting(cells: pl.DataFrame, schema: Schema) -> Conformed:
     """As `conform`, and count the cells that became missing because they were unreadable."""
-    found = require_names(schema.kinds, cells.columns, "feature")
+    wanted = schema.columns
+    if schema.lists and schema.kinds.keys() <= set(cells.columns):
+        wanted = schema.kinds  # The lists have been spread already.
+    found = require_names(wanted, cells.columns, "feature")
     columns = [
-        cells.get_column(column).alias(name)
-        for name, column in zip(schema.kinds, found, strict=True)
+        cells.get_column(column).alias(name) for name, column in zip(wanted, found, strict=True)
     ]
-    return assemble(
-        map_columns(lambda cells: compact(cast_column(cells, schema.kinds[cells.name])), columns)
-    )
+
+    def cast(cells: pl.Series) -> Column:
+        column = cast_column(cells, wanted[cells.name], lists=cells.name in schema.lists)
+        if column.bad_cells and (unit := _unit(cells.name, schema)):
+            column = in_unit(cells, column, unit)
+        return compact(column)
+
+    return assemble(map_columns(cast, columns), schema.lists)
+
+
+def _unit(name: str, schema: Schema) -> Unit | None:
+    """Any count may be scaled. A duration that was a plain number may not have been in seconds."""
+    if schema.units is None or name in schema.lists:
+        return None
+    return schema.units.get(name, None if is_duration(name) else "count")
 
 
 def compact(column: Column) -> Column:
-    if column.kind != "number":
+    if column.kind != "number" or column.values.dtype in (pl.Float32, pl.List):
         return column
-    return Column(column.kind, column.values.cast(pl.Float32), column.bad_cells)
+    return Column(column.kind, column.values.cast(pl.Float32), column.bad_cells, column.unit)
 
 
-def assemble(columns: list[Column]) -> Conformed:
-    return Conformed(
-        pl.DataFrame([column.values for column in columns]),
-        {column.values.name: column.bad_cells for column in columns if column.bad_cells},
-    )
+def assemble(columns: list[Column], lists: Mapping[str, ListShape]) -> Conformed:
+    features, bad_cells = [], {}
+    for column in columns:
+        name = column.values.name
+        parts, misfits = (
+            spread(column.values, lists[name]) if name in lists else ([column.values], 0)
+        )
+        features += parts
+        if column.bad_cells or misfits:
+            bad_cells[name] = max(column.bad_cells, misfits)
+    return Conformed(pl.DataFrame(features), bad_cells)

@@ -10,9 +10,11 @@ from qtriage.readers.names import require_names
 from qtriage.readers.table import Kind
 from qtriage.schema.columns import Schema
 from qtriage.schema.conform import assemble, compact
-from qtriage.schema.identifiers import identifier_reason
-from qtriage.schema.kinds import Column, cast_column, infer_column
-from qtriage.schema.label_leaks import RECODED, LabelLeakGuard
+from qtriage.schema.identifiers import TIMESTAMP, counts_from_start, identifier_reason
+from qtriage.schema.kinds import Column, infer_column
+from qtriage.schema.label_leaks import BY_VALUES_ALONE, LabelLeakGuard
+from qtriage.schema.meanings import unwrapped
+from qtriage.schema.number_lists import find_shape
 from qtriage.schema.parallel import map_columns
 
 ON_REQUEST = "dropped on request"
@@ -25,6 +27,12 @@ class Inferred(NamedTuple):
     schema: Schema
     features: pl.DataFrame
     bad_cells: dict[str, int]
+
+
+class _Finding(NamedTuple):
+    column: Column | None
+    reason: str | None = None
+    """Why the column is no feature."""
 
 
 def infer_schema(
@@ -50,32 +58,63 @@ def infer_schema(
     reasons = drop if isinstance(drop, Mapping) else dict.fromkeys(drop, ON_REQUEST)
     unwanted = dict(zip(require_names(reasons, names, "dropped"), reasons.values(), strict=True))
     label_leaks = LabelLeakGuard(labels) if guard and labels is not None else None
+    inner = dict(zip(names, unwrapped(names), strict=True))
+    guarded = set(names) - kept - unwanted.keys() if guard else set()
 
-    def examine(cells: pl.Series) -> Column | str:
-        """The column as a feature, or the reason why it is none."""
+    def examine(cells: pl.Series) -> _Finding:
         name = cells.name
         if name in unwanted:
-            return unwanted[name]
+            return _Finding(None, unwanted[name])
         if holds_records(cells.dtype) and fixed.get(name) != "sparse":
-            return NESTED
-        column = cast_column(cells, fixed[name]) if name in fixed else infer_column(cells)
-        guarded = guard and name not in kept
-        if guarded and (reason := identifier_reason(column, cells.dtype)):
-            return reason
+            return _Finding(None, NESTED)
+        column = infer_column(cells, inner[name], fixed.get(name))
+        if name not in guarded or column.kind == "sparse":
+            return _Finding(compact(column))
+        if reason := identifier_reason(column, cells, inner[name]):
+            return _Finding(column if reason == TIMESTAMP else None, reason)
         column = compact(column)
-        return (label_leaks.reason(column) if guarded and label_leaks else None) or column
+        return _Finding(column, label_leaks.reason(column, inner[name]) if label_leaks else None)
 
     found = dict(zip(names, map_columns(examine, cells.get_columns()), strict=True))
-    columns = {name: column for name, column in found.items() if isinstance(column, Column)}
-    dropped = {name: reason for name, reason in found.items() if isinstance(reason, str)}
+    numbers = {
+        name: column.values
+        for name, (column, _) in found.items()
+        if name in guarded and column and column.values.dtype.is_numeric()
+    }
+    times = [numbers.pop(name) for name in list(numbers) if found[name].reason == TIMESTAMP]
+    joint = {
+        name: TIMESTAMP for name in numbers if times and counts_from_start(numbers[name], times)
+    }
+    if label_leaks:
+        flags = label_leaks.one_hot_reasons({inner[name]: numbers[name] for name in numbers})
+        joint |= {name: flags[inner[name]] for name in numbers if inner[name] in flags}
+    dropped = {name: why for name in names if (why := joint.get(name, found[name].reason))}
+    columns = [column for name, (column, _) in found.items() if column and name not in dropped]
     if not columns:
         # With nothing else to learn from, a perfect predictor is the feature that the user means.
-        if perfect := [name for name, reason in dropped.items() if reason == RECODED]:
+        if perfect := [name for name, reason in dropped.items() if reason in BY_VALUES_ALONE]:
             return infer_schema(cells, labels, kinds=kinds, keep=perfect, drop=drop)
         listed = "".join(f" {name!r}: {reason}." for name, reason in list(dropped.items())[:10])
         raise DataError(f"No column is left to learn from.{listed}")
-    schema = Schema({column.values.name: column.kind for column in columns.values()}, dropped)
-    return Inferred(schema, *assemble(list(columns.values())))
+    schema = _schema(columns, dropped)
+    return Inferred(schema, *assemble(columns, schema.lists))
+
+
+def _schema(columns: list[Column], dropped: dict[str, str]) -> Schema:
+    kinds: dict[str, Kind] = {}
+    lists = {}
+    for column in columns:
+        features = [name := column.values.name]
+        if column.holds_number_lists:
+            lists[name] = find_shape(column.values)
+            features = lists[name].features(name)
+        if taken := [feature for feature in features if feature in kinds]:
+            raise DataError(
+                f"{taken[0]!r} is both a column and a part of a list. Drop one of them."
+            )
+        kinds |= dict.fromkeys(features, column.kind)
+    units = {column.values.name: column.unit for column in columns if column.unit}
+    return Schema(kinds, dropped, lists, units)
 
 
 def holds_records(dtype: pl.DataType) -> bool:

@@ -14,6 +14,7 @@ _TYPES = {
     "category": {"type": ["string", "number", "boolean", "null"]},
     "calls": {"type": ["array", "string", "null"], "items": {"type": "string"}},
 }
+_NUMBER_LIST = {"type": ["array", "string", "null"], "items": _TYPES["number"]}
 _REFUSALS = {
     "401": "The token is missing or wrong.",
     "413": "The body is too large.",
@@ -48,10 +49,11 @@ def document(app: FastAPI, model: Model, token: bool) -> dict[str, Any]:
 
 
 def _row(model: Model) -> dict[str, Any]:
-    origin, kinds = model.origin, model.schema.kinds
+    origin, kinds = model.origin, model.schema.columns
     if origin.sensor in SENSOR_FIELDS:
         text = f"A flow, as {origin.sensor} writes it in JSON."
         return {"type": "object", "description": text, "required": SENSOR_FIELDS[origin.sensor]}
     fields = {name: _TYPES.get(kind, {}) for name, kind in kinds.items()}
+    fields |= dict.fromkeys(model.schema.lists, _NUMBER_LIST)
     required = [] if origin.format == "jsonl" else list(kinds)
     return {"type": "object", "properties": fields, "required": required}

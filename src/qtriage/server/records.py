@@ -101,6 +101,8 @@ class RecordScorer:
             or self._id in names
         ):
             return None
+        if self.model.schema.lists:
+            return None
         kinds = self.model.schema.kinds
         fields = [(f"f{at}", _PLAIN[kinds[name]]) for at, name in enumerate(names)]
         rename = {f"f{at}": name for at, name in enumerate(names)} | {"id": self._id}
@@ -119,7 +121,7 @@ class RecordScorer:
         for name, column in match_names(self._numbers + self._categories, cells.columns).items():
             if cells[column].dtype.is_nested():
                 raise DataError(f"The field {name!r} holds a list, where one value should be.")
-        kinds = self.model.schema.kinds
+        kinds = self.model.schema.columns
         for column in set(cells.columns) - kinds.keys():
             if (name := column.partition(".")[0]) in kinds and cells[column].count():
                 raise DataError(f"The field {name!r} holds an object, where one value should be.")
@@ -161,7 +163,7 @@ class RecordScorer:
         shapes = list(map(frozenset, records))
         for fields in dict.fromkeys(shapes):
             try:
-                require_names(self.model.schema.kinds, sorted(fields), "feature")
+                require_names(self.model.schema.columns, sorted(fields), "feature")
             except DataError as error:
                 row = shapes.index(fields) + 1
                 raise DataError(f"Row {row}: {error} Give null for a missing value.") from None

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from qtriage.decision.scores import REVIEW
 from qtriage.evaluation import plots as draw
 from qtriage.evaluation.evaluate import Evaluation, Sample
 from qtriage.evaluation.metrics import ClassMetrics
@@ -46,7 +45,7 @@ def worst_mistakes(evaluation: Evaluation) -> list[dict[str, Any]]:
     outcomes = evaluation.outcomes
     rows = evaluation.places.with_columns(label=outcomes.labels, verdict=outcomes.verdicts)
     wrong = (outcomes.labels != outcomes.verdicts) & outcomes.verdicts.is_in(list(outcomes.classes))
-    wrong &= outcomes.verdicts != REVIEW
+    wrong &= outcomes.verdicts.is_in(outcomes.classes)
     verdicts = outcomes.verdicts.filter(wrong).cast(pl.Enum(outcomes.classes)).to_physical()
     sureness = outcomes.probabilities[np.flatnonzero(wrong), verdicts.to_numpy()]
     ranked = rows.filter(wrong).with_columns(confidence=sureness)

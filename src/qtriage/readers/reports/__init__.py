@@ -18,7 +18,7 @@ from qtriage.readers.reports import anyrun, cuckoo, speakeasy
 from qtriage.readers.reports.behaviour import Behaviour, describe
 from qtriage.readers.reports.loose import Sections, section
 from qtriage.readers.source import Source
-from qtriage.readers.table import PROBLEM
+from qtriage.readers.table import HASHES, PROBLEM
 
 SANDBOXES = {"cape": cuckoo, "cuckoo": cuckoo, "anyrun": anyrun, "speakeasy": speakeasy}
 _LIST = re.compile(rb"\s*\[")
@@ -51,8 +51,8 @@ def record(source: Source, options: ReadOptions) -> dict[str, Any]:
         raise limits.too_deep(source.name) from None
     if not found.understood:
         cause = "has no section of calls, files, keys, processes or traffic that qtriage knows"
-        return {"sha256": found.sha256, PROBLEM: f"{source.name}: {cause}"}
-    return found.record(verdicts)
+        return {"sha256": found.sha256, HASHES: found.hashes, PROBLEM: f"{source.name}: {cause}"}
+    return found.record(verdicts) | {HASHES: found.hashes}
 
 
 def _behaviour(name: str, document: bytes, format: str | None, verdicts: bool) -> Behaviour:

@@ -3,7 +3,16 @@
 from typing import Any
 
 from qtriage.readers.reports.behaviour import Behaviour
-from qtriage.readers.reports.loose import Sections, at, number, objects, section, text, texts
+from qtriage.readers.reports.loose import (
+    Sections,
+    at,
+    hashes_in,
+    number,
+    objects,
+    section,
+    text,
+    texts,
+)
 
 WRAPPERS = ("data", "reports")
 MALICIOUS = 2
@@ -39,6 +48,7 @@ def behaviour(sections: Sections, verdicts: bool) -> Behaviour:
     return Behaviour(
         "anyrun",
         text(at(report, "analysis", "content", "mainObject", "hashes", "sha256")),
+        hashes=hashes_in(at(report, "analysis", "content", "mainObject", "hashes")),
         understood=any(at(report, *path.split(".")) for path in _BEHAVIOUR),
         files_written=texts(objects(report, "modified", "files"), "filename"),
         files_written_count=sum(count("files", name, []) for name in _FILE_COUNTERS),

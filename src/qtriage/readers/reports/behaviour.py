@@ -29,6 +29,8 @@ class Behaviour:
 
     sandbox: str
     sha256: str | None = None
+    hashes: str | None = None
+    """All that the report gives of the sample, joined by spaces."""
     understood: bool = True
     """False where the report has no section that its reader knows. Its zeros then mean nothing."""
     calls: list[str] | None = None

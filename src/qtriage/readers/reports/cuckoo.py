@@ -12,6 +12,7 @@ from qtriage.readers.reports.loose import (
     Sections,
     at,
     has_any,
+    hashes_in,
     number,
     objects,
     section,
@@ -117,6 +118,7 @@ def behaviour(report: Sections, verdicts: bool) -> Behaviour:
     return Behaviour(
         "cape" if is_cape or summary.resolved_apis is not None else "cuckoo",
         text(at(target, "file", "sha256")),
+        hashes=hashes_in(at(target, "file")),
         understood=bool(has_processes or has_any(summary) or has_any(network)),
         calls=calls,
         unlisted_calls=unlisted_calls,

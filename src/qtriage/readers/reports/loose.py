@@ -52,3 +52,9 @@ def number(value: Any) -> float | None:
 
 def text(value: Any) -> str | None:
     return value if isinstance(value, str) else None
+
+
+def hashes_in(file: Any) -> str | None:
+    """The MD5 and SHA hashes among a file's details, joined by spaces."""
+    keys = [key for key in file if key.startswith(("md5", "sha"))] if isinstance(file, dict) else []
+    return " ".join(filter(None, (text(file[key]) for key in keys))) or None

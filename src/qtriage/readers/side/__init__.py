@@ -1,6 +1,7 @@
 """Side files: labels, metadata, names and a map of classes, applied to each batch."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from qtriage.errors import SettingsError
@@ -9,7 +10,7 @@ from qtriage.readers.side.label_map import with_label_map
 from qtriage.readers.side.labels import with_labels
 from qtriage.readers.side.meta import with_meta
 from qtriage.readers.side.names import with_names
-from qtriage.readers.table import Table
+from qtriage.readers.table import HASHES, Table
 
 
 def with_side_files(tables: Iterator[Table], options: ReadOptions) -> Iterator[Table]:
@@ -23,4 +24,9 @@ def with_side_files(tables: Iterator[Table], options: ReadOptions) -> Iterator[T
         tables = with_meta(tables, Path(options.meta), options)
     if options.label_map:
         tables = with_label_map(tables, options.label_map, options.target)
-    return tables
+    return (_without_hashes(table) for table in tables)
+
+
+def _without_hashes(table: Table) -> Table:
+    has_them = HASHES in table.cells.columns
+    return replace(table, cells=table.cells.drop(HASHES)) if has_them else table

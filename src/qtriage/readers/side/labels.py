@@ -11,7 +11,7 @@ from qtriage.errors import DataError
 from qtriage.readers.names import find_column, header_names, is_label_column
 from qtriage.readers.options import ReadOptions
 from qtriage.readers.side.content import read_rows
-from qtriage.readers.side.keys import indexed, positions
+from qtriage.readers.side.keys import SideIndex, hash_columns
 from qtriage.readers.table import Table
 
 
@@ -44,14 +44,14 @@ def _by_id(
     # The header stays in, as an id that no row has, because two columns may well lack one.
     side = pl.DataFrame(dict(zip(header, columns, strict=True)))
     label = _label_column(path, header, options.target)
-    lookup, matched, total = None, 0, 0
+    index, matched, total = None, 0, 0
     for table in tables:
-        if lookup is None:
+        if index is None:
             own, key = _keys(path, table, [name for name in header if name != label], options)
-            lookup = indexed(side.select(pl.selectors.by_name(key, label)), key, str(path))
-        found = positions(table.cells, own, lookup[key])
+            index = SideIndex(side, key, [label], str(path))
+        found = index.positions(table.cells, own)
         matched, total = matched + found.count(), total + found.len()
-        yield (table := _labelled(table, lookup[label].gather(found).replace("", None), options))
+        yield (table := _labelled(table, side[label].gather(found).replace("", None), options))
     if total and not matched:
         raise DataError(f"{path}: none of its ids is in the data's column {own!r}")
     if matched < total:
@@ -73,7 +73,8 @@ def _keys(path: Path, table: Table, header: list[str], options: ReadOptions) -> 
     for wanted in (options.on, options.id, table.id, *header):
         if (own := find_column(columns, wanted)) and (key := find_column(header, wanted)):
             return own, key
-    if own := find_column(columns, options.on or options.id or table.id):
+    hashed = next(iter(hash_columns(columns)), None)
+    if own := find_column(columns, options.on or options.id or table.id or hashed):
         return own, header[0]
     raise DataError(f"{path}: gives labels by id, but the data has no id. Name one with --id")
 

@@ -8,7 +8,7 @@ from qtriage.errors import DataError
 from qtriage.readers.names import find_column, name_key
 from qtriage.readers.options import ReadOptions
 from qtriage.readers.side.content import read_frame
-from qtriage.readers.side.keys import indexed, positions
+from qtriage.readers.side.keys import SideIndex, hash_columns
 from qtriage.readers.table import Table
 
 
@@ -19,11 +19,13 @@ def with_meta(tables: Iterator[Table], path: Path, options: ReadOptions) -> Iter
         own = find_column(table.cells.columns, on) or ("file" if table.id == "file" else None)
         if key is None:
             key = find_column(meta.columns, on)
+            if key is None and on == table.id == "file":
+                key = next(iter(hash_columns(meta.columns)), None)
             if key is None or own is None:
                 lacking = f"{'the data' if key else 'it'} has no column {on!r}. " if on else ""
                 raise DataError(f"{path}: {lacking}Name a column that both have with --on")
-            meta = indexed(meta, key, str(path))
-        found = positions(table.cells, own or key, meta[key])
+            index = SideIndex(meta, key, meta.columns, str(path))
+        found = index.positions(table.cells, own or key)
         matched, total = matched + found.count(), total + found.len()
         taken = set(map(name_key, table.cells.columns))
         added = [meta[name].gather(found) for name in meta.columns if name_key(name) not in taken]
