@@ -33,6 +33,14 @@ def test_only_flow_events_are_rows_and_their_own_times_count(read, content):
     assert "2 events are not flows" in table.notes[0]
 
 
+@pytest.mark.parametrize("zone", ["+0000", "-0530", "+01:00", "Z"])
+@pytest.mark.parametrize("zeros", ["", "00000", "00000000"])
+def test_a_duration_does_not_depend_on_how_its_times_are_spelt(read, zone, zeros):
+    start, end = (f"2024-01-01T09:00:{second}{zeros}{zone}" for second in ("00.5", "02.1"))
+    flow = FLOW | {"flow": {"pkts_toserver": 1, "start": start, "end": end}}
+    assert read(json.dumps(flow)).cells["duration"].item() == 1.6
+
+
 def test_the_alert_flag_is_a_feature_only_on_request(read):
     assert list(read(LINES).excluded) == ["flow.alerted"]
     assert read(LINES, verdicts=True).excluded == {}

@@ -37,6 +37,7 @@ _NAMING_SECTIONS = {
 }
 """Of DNS events, version 1 has `rdata`, 2 has `answers` or `grouped`, and 3 also `queries`."""
 _NAMING_TOP = ["event_type", "flow_id", "src_ip", "src_port", "dest_ip", "timestamp"]
+_ZONE_LENGTH = len("+0000")
 _SYSLOG = re.compile(
     rb'^(?:<\d+>|[A-Z][a-z]{2} +\d+ \d\d:|\d{4}-\d\d-\d\d[T ][\w:.+-]+ )[^\t\n]*?(?:(?=\{ ?")|$)',
     re.MULTILINE,
@@ -79,9 +80,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[Table]:
             others.update(dict(kinds.to_series().value_counts().iter_rows()))
         any_flows = any_flows or flows.height > 0
         flows = flows.drop(name for name in added if flows[name].is_null().all())
-        # The event's own timestamp is when the flow timed out, or worse.
-        elapsed = _time("flow.end") - _time("flow.start")
-        flows = flows.with_columns(duration=(elapsed.cast(pl.Float64) / 1e6).round(6))
+        flows = flows.with_columns(duration=(_elapsed(flows).cast(pl.Float64) / 1e6).round(6))
         if NAME not in flows.columns:
             found = names.find(connections(flows)) if names else pl.lit(None, pl.String)
             flows = flows.with_columns(name=found)
@@ -143,6 +142,23 @@ def _schema(top: list[str], sections: dict[str, list[str]]) -> dict[str, pl.Data
 def _events(source: Source, schema: json_lines.Schema) -> Iterator[pl.DataFrame]:
     source.rewrite(lambda block: block if block.startswith(b"{") else _SYSLOG.sub(b"", block))
     return json_lines.frames(source, schema)
+
+
+def _elapsed(flows: pl.DataFrame) -> pl.Series:
+    """In microseconds. The event's own timestamp is when the flow timed out, or worse."""
+    start, end = pl.col("flow.start"), pl.col("flow.end")
+
+    def clock(time: pl.Expr) -> pl.Expr:
+        local = time.str.head(-_ZONE_LENGTH)
+        return local.str.to_datetime("%FT%T.%6f", time_unit="us", strict=False, cache=False)
+
+    # Without its zone, which is nearly always the same at both ends, a time parses much faster.
+    same_zone = start.str.tail(_ZONE_LENGTH) == end.str.tail(_ZONE_LENGTH)
+    on_clock = pl.when(same_zone).then(clock(end) - clock(start)).dt.total_microseconds()
+    elapsed = flows.select(on_clock).to_series()
+    if elapsed.has_nulls():
+        return flows.select(_time("flow.end") - _time("flow.start")).to_series()
+    return elapsed
 
 
 def _time(name: str) -> pl.Expr:
