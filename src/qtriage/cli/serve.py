@@ -24,6 +24,10 @@ def serve(
     max_body: Annotated[
         int, typer.Option(metavar="MIB", min=1, help="The largest body of a request.")
     ] = 8,
+    timeout: Annotated[
+        float,
+        typer.Option(metavar="SECONDS", min=0.1, max=86_400, help="For a request to arrive in."),
+    ] = 30,
 ) -> None:
     """Score JSON rows over HTTP. A changed model serves from the next request on.
 
@@ -38,4 +42,4 @@ def serve(
     token = (
         token_file.read_text("utf-8-sig", "replace") if token_file else os.getenv("QTRIAGE_TOKEN")
     )
-    serve(model, host, port, Guard(token and token.strip(), max_body * 2**20), tell)
+    serve(model, host, port, Guard(token and token.strip(), max_body * 2**20, timeout), tell)

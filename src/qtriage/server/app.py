@@ -36,19 +36,19 @@ def create_app(model: WatchedModel, guard: Guard) -> FastAPI:
     @app.post("/predict", openapi_extra=openapi.scoring(batch=False))
     async def predict(request: Request) -> Response:
         """Score one row."""
-        body = await guard.body(request)
-        served = current()
-        # A plain row takes less time to score than to hand to a thread.
-        verdict = served.scorer.score_plain(body)
-        verdict = verdict or await run_in_threadpool(served.scorer.score_one, body)
+        async with guard.body(request) as body:
+            served = current()
+            # A plain row takes less time to score than to hand to a thread.
+            verdict = served.scorer.score_plain(body)
+            verdict = verdict or await run_in_threadpool(served.scorer.score_one, body)
         return answer(served, [verdict], verdict)
 
     @app.post("/predict/batch", openapi_extra=openapi.scoring(batch=True))
     async def predict_batch(request: Request) -> Response:
         """Score an array of rows, in order."""
-        body = await guard.body(request)
-        served = current()
-        verdicts = await run_in_threadpool(served.scorer.score_many, body)
+        async with guard.body(request) as body:
+            served = current()
+            verdicts = await run_in_threadpool(served.scorer.score_many, body)
         return answer(served, verdicts, verdicts)
 
     @app.get("/health", openapi_extra={"security": []})

@@ -1,8 +1,11 @@
 """Who may ask, and how much they may send."""
 
+import asyncio
 import ipaddress
 import secrets
-from dataclasses import dataclass
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from fastapi import HTTPException, Request
@@ -11,6 +14,8 @@ from starlette.requests import ClientDisconnect
 from qtriage.errors import SettingsError
 
 SHORTEST_TOKEN = 16
+SMALL_BODY, LARGE_BODIES = 2**16, 16
+"""Of bodies over that many bytes, so many are held at once. Others wait, unread."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,9 @@ class Guard:
     token: str | None
     max_body: int
     """In bytes."""
+    timeout: float
+    """The seconds in which a request must arrive."""
+    _room: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(LARGE_BODIES))
 
     def __post_init__(self) -> None:
         token = self.token
@@ -47,18 +55,27 @@ class Guard:
             message = "The Authorization header must be 'Bearer' and the token."
             raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
 
-    async def body(self, request: Request) -> bytes:
-        """The body of an admitted request. Reading stops at the limit."""
+    @asynccontextmanager
+    async def body(self, request: Request) -> AsyncIterator[bytes]:
+        """The body of an admitted request, which counts as held until the block ends."""
         self.admit(request)
         self._check_size(int(request.headers.get("content-length", 0)))
-        body = bytearray()
+        body, large = bytearray(), False
         try:
             async for chunk in request.stream():
                 body += chunk
                 self._check_size(len(body))
+                if len(body) > SMALL_BODY and not large:
+                    large = await self._room.acquire()
+            whole = bytes(body)
+            body.clear()
+            yield whole
         except ClientDisconnect:
             raise HTTPException(400, "The body was cut short.") from None
-        return bytes(body)
+        finally:
+            body.clear()  # An error's traceback would keep it until the next collection.
+            if large:
+                self._room.release()
 
     def _check_size(self, size: int) -> None:
         if size > self.max_body:

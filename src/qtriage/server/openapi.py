@@ -17,6 +17,7 @@ _TYPES = {
 _NUMBER_LIST = {"type": ["array", "string", "null"], "items": _TYPES["number"]}
 _REFUSALS = {
     "401": "The token is missing or wrong.",
+    "408": "The request took too long to arrive.",
     "413": "The body is too large.",
     "422": "The rows cannot be scored. `detail` names the field.",
 }

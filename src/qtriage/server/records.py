@@ -27,6 +27,7 @@ from qtriage.schema.cells import to_categories
 SENSOR_FIELDS = {"zeek": ["proto", "conn_state"], "suricata": ["event_type", "proto", "flow"]}
 """What each of a sensor's records has. It leaves out the other fields when they are unset."""
 MOST_ROWS, MOST_FIELDS, MOST_CELLS = 100_000, 50_000, 20_000_000
+MOST_PROBABILITIES = 2_000_000
 _LONGEST_REMEMBERED = 200
 _LINES = bytes.maketrans(b"\r\n\0", b"  \n")
 """Outside its strings a line break is only space, and JSON never holds a NUL."""
@@ -89,8 +90,8 @@ class RecordScorer:
     def score_many(self, body: bytes) -> list[Verdict]:
         plain = self._decoded_plainly(body, GenericAlias(list, self._plain))
         records = plain or _decoded(body, list[Record])
-        if len(records) > MOST_ROWS:
-            raise DataError(f"The body has {len(records):,} rows, and the limit is {MOST_ROWS:,}.")
+        if len(records) > (most := min(MOST_ROWS, MOST_PROBABILITIES // len(self.classes))):
+            raise DataError(f"The body has {len(records):,} rows, and the limit is {most:,}.")
         return (self._score_plain if plain else self._score)(records) if records else []
 
     def _plain_record(self) -> type | None:

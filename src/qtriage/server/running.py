@@ -2,12 +2,15 @@
 
 import socket
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import uvicorn
 
 from qtriage.errors import SettingsError
 from qtriage.server.app import create_app
+from qtriage.server.connections import Connection
 from qtriage.server.guard import Guard
 from qtriage.server.watching import WatchedModel
 
@@ -17,8 +20,10 @@ _LAST_REQUESTS_SECONDS = 10
 def serve(model: Path, host: str, port: int, guard: Guard, tell: Callable[[str], None]) -> None:
     """Answer requests until a signal ends the process."""
     guard.check_address(host)
+    connection: Any = partial(Connection, guard.timeout)
     config = uvicorn.Config(
         create_app(WatchedModel(model, tell), guard),
+        http=connection,
         lifespan="off",
         ws="none",
         log_level="warning",
