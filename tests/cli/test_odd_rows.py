@@ -121,3 +121,14 @@ def test_an_unknown_call_names_its_column():
     new = pl.DataFrame({"api": [["OPEN", "Wipe"], ["k32.Open"], []], "zone": ["a", "c", None]})
     notes = [f"{UNSEEN}'api'", f"{UNSEEN}'zone'", "no calls"]
     assert score(model, Table(new)).notes.to_list() == notes
+
+
+def test_a_new_value_gets_no_note_where_training_had_ever_new_ones(qtriage, saved):
+    X, y = training()
+    paths = [f"path {row}" if row % 3 == 0 else "index" for row in range(200)]
+    X = X.with_columns(page=pl.Series(paths), rack=pl.format("r{}", pl.int_range(200) % 33))
+    DQNClassifier(**TINY).fit(X, y).save("model")
+    new = X[1:3].with_columns(page=pl.Series(["new", "index"]), rack=pl.Series(["r1", "new"]))
+    result = qtriage("predict", "model", saved(new))
+    assert result.csv()["note"].to_list() == [None, f"{UNSEEN}'rack'"]
+    assert "many rare ones, in 'page' (1)" in result.err

@@ -1,14 +1,15 @@
 """Which cells of a row are of no use to a model, or unlike any that it was trained on."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from qtriage.data.profile import Profile, number_matrix
+from qtriage.data.profile import COMMONEST, Profile, number_matrix
+from qtriage.encoders.categories import MAX_CATEGORIES
 from qtriage.encoders.table import TableEncoder
 from qtriage.encoders.tokens import UNKNOWN, codes_in
 from qtriage.encoders.traces import Traces
@@ -19,6 +20,8 @@ LARGE = 100
 """Where training had nothing under this, a number `FAR` times below its least is far out too."""
 GAPS_PER_CELL = 3
 """A row is blank with more gaps than this for each usable cell."""
+LONG_TAIL, ROWS_PER_VALUE = 0.01, 3
+"""New values are usual in a column whose rarer ones fill this share of rows, under so many each."""
 
 Marks = dict[str, np.ndarray]
 """For each column in which some row has a fault, which rows have it."""
@@ -29,6 +32,8 @@ class Oddities(NamedTuple):
     """Which rows have too few usable cells for a verdict."""
     unseen: Marks
     far: Marks
+    usual: Marks
+    """Unknown categories in the columns where those are to be expected."""
 
 
 @dataclass(frozen=True)
@@ -41,13 +46,17 @@ class Familiarity:
     """Beyond these a number is far out."""
     categories: dict[str, list[str]]
     calls: dict[str, list[str]]
+    open_ended: set[str]
+    """The category columns in which training itself met ever new values, as with ports."""
     filled: np.ndarray
     """Which of the numbers, and then the categories, training had filled. A gap is one of those."""
     can_be_blank: bool
     """An empty trace has a reason of its own, and a sparse row without entries holds zeros."""
 
     @classmethod
-    def of(cls, encoders: Sequence[TableEncoder], profiles: Sequence[Profile]) -> "Familiarity":
+    def of(
+        cls, encoders: Sequence[TableEncoder], profiles: Sequence[Profile], rows: int
+    ) -> "Familiarity":
         numbers, least, most = _ranges(encoders)
         categories, calls = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
         for encoder in encoders:
@@ -66,6 +75,7 @@ class Familiarity:
                 highest=(most + margin).astype(np.float32),
                 categories={name: sorted(values) for name, values in categories.items()},
                 calls={name: sorted(names) for name, names in calls.items()},
+                open_ended=_open_ended(categories, profiles, rows),
                 filled=np.array([name not in gappy for name in (*numbers, *categories)], bool),
                 can_be_blank=not calls and not any(encoder.matrices for encoder in encoders),
             )
@@ -74,7 +84,9 @@ class Familiarity:
         """`suspects` are the rows in which the scorer met an unknown category or call."""
         cells = number_matrix(features, self.numbers)
         unseen = self._unseen(features, suspects) if suspects.any() else {}
-        return Oddities(self._blank(features, cells, unseen), unseen, self._far(cells))
+        blank = self._blank(features, cells, unseen)
+        usual = {name: unseen.pop(name) for name in list(unseen) if name in self.open_ended}
+        return Oddities(blank, unseen, self._far(cells), usual)
 
     def _far(self, cells: np.ndarray) -> Marks:
         """An infinity is no change of scale, and the range does not say whether training had it."""
@@ -131,6 +143,19 @@ def _ranges(encoders: Sequence[TableEncoder]) -> tuple[list[str], np.ndarray, np
         least[own], most[own] = np.minimum(least[own], low), np.maximum(most[own], high)
     # Undoing a logarithm is not exact, so a constant could seem to vary between encoders.
     return names, least, np.where(np.isclose(least, most, rtol=1e-5, atol=0), least, most)
+
+
+def _open_ended(values: Mapping[str, set[str]], profiles: Sequence[Profile], rows: int) -> set[str]:
+    tails: dict[str, float] = defaultdict(float)
+    for profile in profiles:
+        for tokens in profile.categories:
+            tails[tokens.column] += tokens.shares[-2] / len(profiles)
+
+    def is_long(tail: float, known: int) -> bool:
+        thin = known >= MAX_CATEGORIES or tail * rows < ROWS_PER_VALUE * (known - COMMONEST)
+        return tail > LONG_TAIL and thin
+
+    return {name for name in values if is_long(tails[name], len(values[name]))}
 
 
 def _with_missing_cells(profile: Profile) -> list[str]:

@@ -45,7 +45,7 @@ class Model(Struct, frozen=True, dict=True, kw_only=True):
 
     @cached_property
     def familiarity(self) -> Familiarity:
-        return Familiarity.of(self.scorer.encoders(), self.profiles)
+        return Familiarity.of(self.scorer.encoders(), self.profiles, sum(self.counts))
 
     @cached_property
     def rows_at_once(self) -> int:

@@ -21,6 +21,7 @@ from qtriage.wording import counted, listed
 
 UNSEEN = "a category or call that training never saw"
 FAR_OUT = "a value far outside training's"
+USUAL = "an unknown category where training too had many rare ones"
 BLANK = "too few usable features"
 
 
@@ -148,14 +149,15 @@ class Tally:
         self.rows = 0
         self._troubles: Counter[str] = Counter()
         self._odd_rows: Counter[str] = Counter()
-        self._odd_columns = {UNSEEN: Counter[str](), FAR_OUT: Counter[str]()}
+        self._odd_columns = {fault: Counter[str]() for fault in (UNSEEN, FAR_OUT, USUAL)}
         self._bad_cells: Counter[str] = Counter()
         self._read_notes: dict[str, None] = {}
 
     def add(self, table: Table, verdicts: Verdicts) -> None:
         scores, oddities = verdicts.scores, verdicts.oddities
         self.rows += table.cells.height
-        for fault, marks in (UNSEEN, oddities.unseen), (FAR_OUT, oddities.far):
+        faults = {UNSEEN: oddities.unseen, FAR_OUT: oddities.far, USUAL: oddities.usual}
+        for fault, marks in faults.items():
             self._odd_rows[fault] += int(np.any(list(marks.values()), axis=0).sum())
             self._odd_columns[fault].update({name: int(marks[name].sum()) for name in marks})
         self._troubles[f"had {BLANK} for a class"] += int(oddities.blank.sum())
@@ -166,16 +168,16 @@ class Tally:
 
     def notes(self) -> list[str]:
         troubles = [self._share(rows, trouble) for trouble, rows in (+self._troubles).items()]
-        return [*self._read_notes, *self.notes_on_cells(), *troubles]
+        return [*self._read_notes, *self.notes_on_cells(usual=True), *troubles]
 
-    def notes_on_cells(self) -> list[str]:
+    def notes_on_cells(self, usual: bool = False) -> list[str]:
         """Each names its columns, the worst first."""
         notes = [
             self._share(
                 self._odd_rows[fault], f"had {fault}, in {listed(dict(each.most_common()))}"
             )
             for fault, each in self._odd_columns.items()
-            if each
+            if each and (usual or fault != USUAL)
         ]
         if self._bad_cells:
             notes.append(
