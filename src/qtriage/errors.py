@@ -23,3 +23,9 @@ class ModelError(QtriageError):
     """A model or its store is missing, damaged, foreign or from a newer release."""
 
     exit_code = 4
+
+
+class SaveError(ModelError):
+    """The system kept a model from being written, as a full disk does. The old one is sound."""
+
+    exit_code = 1

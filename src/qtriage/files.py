@@ -1,5 +1,6 @@
 """Writing a file: whole or not at all, and never over an input or a model."""
 
+import errno
 import os
 import secrets
 from collections.abc import Iterator, Sequence
@@ -11,6 +12,7 @@ from qtriage.errors import SettingsError
 
 MODEL_FILE = "model.safetensors"
 PARTIAL_SUFFIX = ".partial"
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
 @contextmanager
@@ -26,6 +28,10 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        if error.errno in _NO_ROOM and error.filename in (None, str(partial)):
+            error.filename = str(path)
+        raise
     finally:
         partial.unlink(missing_ok=True)
     sync_folder(path.parent)

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import signal
 import sys
 import threading
@@ -21,14 +22,18 @@ def main() -> None:
         # Imported here, so that Ctrl-C is clean while the libraries load.
         from qtriage.cli.app import app_for
 
-        app_for(sys.argv[1:])(prog_name="qtriage")
+        try:
+            app_for(sys.argv[1:])(prog_name="qtriage")
+        finally:
+            print(end="", flush=True)
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
     except QtriageError as error:
         _fail(str(error), error.exit_code)
     except OSError as error:
+        _abandon_unwritable_output()
         place = error.filename2 or error.filename
-        _fail(f"{place}: {error.strerror}" if place else str(error), 1)
+        _fail(f"{place}: {error.strerror}" if place else error.strerror or str(error), 1)
     except MemoryError:
         _fail("Out of memory.", 1)
 
@@ -39,6 +44,14 @@ def _repeat_interrupt(unraisable: "sys.UnraisableHookArgs") -> None:
         threading.Timer(0.01, signal.raise_signal, [signal.SIGINT]).start()
     else:
         sys.__unraisablehook__(unraisable)
+
+
+def _abandon_unwritable_output() -> None:
+    """Python would try it again as it exits, and then end with a traceback and the code 120."""
+    try:
+        print(end="", flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _fail(message: str, exit_code: int) -> None:

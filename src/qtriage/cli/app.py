@@ -9,6 +9,7 @@ import typer
 
 from qtriage import __version__
 from qtriage.cli.groups import expand_groups
+from qtriage.cli.repeats import OnceCommand
 
 # Each command is the function of that name in the module beside it.
 COMMANDS = {
@@ -44,7 +45,7 @@ def app_for(arguments: list[str]) -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command)
         else:
-            app.command(name)(expand_groups(command))
+            app.command(name, cls=OnceCommand)(expand_groups(command))
     return app
 
 
@@ -61,5 +62,9 @@ def qtriage(
 ) -> None:
     """Train threat classifiers that catch the rare classes. Start with `qtriage demo`."""
     if isinstance(sys.stdout, io.TextIOWrapper):
+        if sys.stdout is sys.__stdout__ and isinstance(sys.stdout.buffer, io.FileIO):
+            # Under PYTHONUNBUFFERED, a full disk would cut the last write short in silence.
+            file = io.BufferedWriter(io.FileIO(sys.stdout.fileno(), "w", closefd=False))
+            sys.stdout = io.TextIOWrapper(file, sys.stdout.encoding, line_buffering=True)
         # A class name that the terminal's code page lacks must not end the command.
         sys.stdout.reconfigure(errors="backslashreplace")

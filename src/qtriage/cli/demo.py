@@ -29,7 +29,7 @@ def demo(
         if save.exists():
             raise SettingsError(f"{save} exists already.")
         with replacing(save) as file:
-            flows.write_csv(file)
+            file.write(flows.write_csv().encode())
     show(f"Training on {flows.height:,} synthetic flows. The scores say nothing of real traffic.")
     table = assign_roles(Table(flows, "synthetic"), ReadOptions(), ColumnChoice())
     with progress_bar("Training") as progress:

@@ -1,6 +1,7 @@
 """The arguments and options that several commands share."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -88,6 +89,15 @@ def _choice(
     ] = None,
 ) -> ColumnChoice:
     return ColumnChoice(drop or (), keep or ())
+
+
+def parse_settings(assignments: Iterable[str]) -> dict[str, object]:
+    settings: dict[str, object] = {}
+    for name, value in map(parse_setting, assignments):
+        if name in settings:
+            raise SettingsError(f"The setting {name!r} takes one value, and was given twice.")
+        settings[name] = value
+    return settings
 
 
 def parse_setting(assignment: str) -> tuple[str, object]:

@@ -13,8 +13,9 @@ from qtriage.cli.options import (
     DataArgument,
     ReadingOptions,
     option,
-    parse_setting,
+    parse_settings,
 )
+from qtriage.cli.repeats import OnceCommand
 from qtriage.cli.terminal import show, show_table, tell
 from qtriage.data.roles import read_training_table
 
@@ -108,7 +109,7 @@ def sinner(
     from qtriage.studies.sinner.published import paper_set
     from qtriage.studies.sinner.study import Plan, reproduce_sinner
 
-    changes = dict(map(parse_setting, settings or ()))
+    changes = parse_settings(settings or ())
     labelled = read_training_table(data, reading, choice)
     paper = paper_set(like, labelled.format or "", *(path.name for path in data))
     plan = Plan(paper, noisy, baselines, rows, changes, only or (), skip or ())
@@ -166,4 +167,4 @@ reproduce = typer.Typer(
     help="Rerun a paper's study. Run it again to resume where it stopped.",
 )
 for command in STUDIES:
-    reproduce.command()(expand_groups(command))
+    reproduce.command(cls=OnceCommand)(expand_groups(command))

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 from qtriage.cli.groups import Group
-from qtriage.cli.options import ClusterOption, JobsOption, option, parse_setting
+from qtriage.cli.options import ClusterOption, JobsOption, option, parse_settings
 from qtriage.errors import SettingsError
 from qtriage.models.presets import FUSION_PAPER, PRESETS, SHARDED_PRESETS
 
@@ -48,7 +48,7 @@ def _learner(
     saved_model, saved_preset = given.pop("model", None), given.pop("preset", None)
     if saved_model and model not in (None, saved_model):
         raise SettingsError(f"{tuned} holds settings for --model {saved_model}, not {model}.")
-    given |= dict(map(parse_setting, settings or ())) | ({"device": device} if device else {})
+    given |= parse_settings([*(settings or ()), *([f"device={device}"] if device else ())])
     if own_option := {"model", "preset", "seed", "jobs"} & set(given):
         raise SettingsError(f"Give the {min(own_option)} as --{min(own_option)}.")
     preset = preset or saved_preset

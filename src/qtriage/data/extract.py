@@ -1,6 +1,7 @@
 """What the readers make of any input, written as one table for use elsewhere."""
 
 from collections.abc import Sequence
+from io import BytesIO
 from pathlib import Path
 from typing import IO
 
@@ -39,9 +40,12 @@ def extract_to_file(
         if suffix == ".csv":
             write_csv(table, file)
         elif suffix == ".jsonl":
-            _typed(table).write_ndjson(file)
+            for part in _typed(table).iter_slices():
+                file.write(part.write_ndjson().encode())
         else:
-            _typed(table).write_parquet(file)
+            # Through memory, so that a full disk is Python's own error.
+            _typed(table).write_parquet(packed := BytesIO())
+            file.write(packed.getbuffer())
     return table
 
 

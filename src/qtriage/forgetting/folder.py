@@ -13,7 +13,7 @@ from pathlib import Path
 
 import msgspec
 
-from qtriage.errors import ModelError, SettingsError
+from qtriage.errors import ModelError, SaveError, SettingsError
 from qtriage.files import MODEL_FILE, PARTIAL_SUFFIX, replacing, sync_folder
 from qtriage.models.file import check_version, to_bytes, write_model
 from qtriage.models.model import Model
@@ -66,7 +66,7 @@ class Folder:
             with suppress(OSError):  # It goes only if nothing at all is left in it.
                 self.store.rmdir()
         except OSError as error:
-            raise ModelError(f"Cannot change the model in {self.path}: {error}.") from error
+            raise SaveError(f"Cannot change the model in {self.path}: {error}.") from error
 
     def state(self) -> State | None:
         file = self.store / _STATE

@@ -11,7 +11,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from qtriage.errors import ModelError
+from qtriage.errors import ModelError, SaveError
 from qtriage.files import MODEL_FILE, replacing
 from qtriage.models.migration import from_format_1
 from qtriage.models.model import Model
@@ -105,7 +105,7 @@ def write_model(model: Model, folder: str | PathLike[str]) -> None:
         with replacing(folder / MODEL_FILE) as file:
             file.write(data)
     except OSError as error:
-        raise ModelError(f"Cannot write a model to {folder}: {error.strerror}.") from error
+        raise SaveError(f"Cannot write a model to {folder}: {error.strerror}.") from error
 
 
 def model_file(path: Path) -> Path:
