@@ -39,7 +39,7 @@ def read(save):
     """Read content as a file. Side files are given by their content too."""
 
     def read(content, **options):
-        for side in {"labels", "meta", "names", "label_map"} & options.keys():
+        for side in {"labels", "label_rules", "meta", "names", "label_map"} & options.keys():
             options[side] = save(options[side], side)
         path = content if hasattr(content, "is_dir") else save(content)
         return read_table(path, ReadOptions(**options))

@@ -58,6 +58,10 @@ def _reading(
     labels: Annotated[
         Path | None, option(_READING, "FILE", "Labels: one a line, or a table of ids and labels.")
     ] = None,
+    label_rules: Annotated[
+        Path | None,
+        option(_READING, "FILE", "Label flows by their addresses, port, protocol and time."),
+    ] = None,
     label_map: Annotated[
         Path | None,
         option(_READING, "FILE", "Old and new class names. An empty new name drops the class."),

@@ -16,10 +16,13 @@ _LARGEST_MATRIX, _COMMONEST_MISTAKES = 12, 20
 _FEATURES_SHOWN, _DROPPED_SHOWN = 12, 100
 
 
-def show_classes(counts: Mapping[str, int]) -> None:
-    total = sum(counts.values())
-    rows = [(name, f"{count:,}", f"{count / total:.2%}") for name, count in counts.items()]
-    show_table(["Class", "Rows", "Share"], rows)
+def show_classes(counts: Mapping[str, int], conversations: Mapping[str, int] | None = None) -> None:
+    total, header = sum(counts.values()), ["Class", "Rows", "Share"]
+    rows = [[name, f"{count:,}", f"{count / total:.2%}"] for name, count in counts.items()]
+    if conversations:
+        header.append("Conversations")
+        rows = [[*row, f"{conversations[row[0]]:,}"] for row in rows]
+    show_table(header, rows)
 
 
 def show_columns(report: "ColumnReport", every: bool = False) -> None:

@@ -30,6 +30,11 @@ def train(
     Example: `qtriage train flows.csv --target attack -o model`
     """
     from qtriage.data.columns import report_columns
+    from qtriage.data.conversations import (
+        conversation_numbers,
+        conversations_by_class,
+        handful_notes,
+    )
     from qtriage.data.reservoir import read_within_budget
     from qtriage.forgetting.folder import Folder
     from qtriage.pipeline.fitting import fit
@@ -59,8 +64,9 @@ def train(
     inferred = trained.inferred or Inferred(schema, *conform_counting(table.cells, schema))
     columns = report_columns(inferred, table.labels)
     show(f"Trained on {sum(classes.values()):,} rows ({table.format}) to predict {table.target!r}.")
-    show_classes(classes)
+    conversations = conversations_by_class(table.labels, conversation_numbers(table))
+    show_classes(classes, conversations)
     show_columns(columns)
     show()
-    tell_notes([*notes, *column_notes(columns)])
+    tell_notes([*notes, *column_notes(columns), *handful_notes(conversations)])
     show(f"Saved the model in {output}")

@@ -7,7 +7,6 @@ from qtriage.cli.specification import SpecificationOptions
 from qtriage.cli.startup import start_engine
 from qtriage.cli.tables import column_notes, figure, show_columns, show_metrics
 from qtriage.cli.terminal import progress_bar, show, show_json, show_table, tell_notes
-from qtriage.data.roles import read_training_table
 from qtriage.wording import counted
 
 if TYPE_CHECKING:
@@ -22,8 +21,14 @@ def validate(
     choice: ColumnOptions,
     specification: SpecificationOptions,
     split: Annotated[
-        str, option(_SPLIT, "HOW", "stratified, duplicates, group:COLUMN or time:COLUMN.")
-    ] = "stratified",
+        str,
+        option(
+            _SPLIT,
+            "HOW",
+            "stratified, duplicates, conversations, captures, group:COLUMN or time:COLUMN. "
+            "auto holds out the captures or conversations of flows, and else is stratified.",
+        ),
+    ] = "auto",
     folds: Annotated[
         int | None, option(_SPLIT, "N", "Cross-validate, in place of holding out a fifth.")
     ] = None,
@@ -39,14 +44,15 @@ def validate(
 
     Example: `qtriage validate flows.csv --split time:ts --folds 3`
     """
+    from qtriage.evaluation.captures import read_captures
     from qtriage.evaluation.validate import Split, validate
 
     how = Split(split, folds, within_class, specification.learner.seed)
     with progress_bar("Reading"):
-        table = read_training_table(data, reading, choice)
+        table, captures = read_captures(data, reading, choice)
     with progress_bar("Validating") as progress:
         start_engine()
-        result = validate(table, specification, how, progress)
+        result = validate(table, specification, how, progress, captures)
     if as_json:
         rest = msgspec.structs.asdict(result)
         show_json(rest.pop("metrics"), rest)
@@ -58,6 +64,10 @@ def validate(
 def show_validation(result: "Validation") -> None:
     folds = result.folds
     show(f"Split: {result.split}, " + (f"{len(folds)} folds" if folds[1:] else "one holdout"))
+    if result.conversations:
+        show_table(
+            ["Class", "Conversations"], [(n, f"{c:,}") for n, c in result.conversations.items()]
+        )
     show_columns(result.columns)
     for number, fold in enumerate(folds, 1):
         if fold.cuts:
@@ -65,7 +75,10 @@ def show_validation(result: "Validation") -> None:
     show()
     show_metrics(result.metrics, result.intervals)
     show()
-    if folds[1:]:
+    if folds[0].captures:
+        for fold in folds:
+            show(f"Macro F1 {figure(fold.macro_f1)} with {', '.join(fold.captures)} held out")
+    elif folds[1:]:
         show(f"Macro F1 by fold: {', '.join(figure(fold.macro_f1) for fold in folds)}")
     show(f"{result.duplicate_share:.1%} of test rows have an identical training row.")
     if result.unseen and result.duplicate_share:

@@ -72,8 +72,8 @@ def read(
     """Read any files that the command reads, as the command reads them.
 
     `drop`, `keep` and the other options (`target`, `id`, `format`, `labels`, `meta`, `on`, `names`,
-    `label_map`, `verdicts`) are those of `qtriage train`. Unreadable rows are left out with a
-    warning, and so are unlabelled rows among labelled ones.
+    `label_rules`, `label_map`, `verdicts`) are those of `qtriage train`. Unreadable rows are left
+    out with a warning, and so are unlabelled rows among labelled ones.
     """
     drop, keep = ([names] if isinstance(names, str) else names for names in (drop, keep))
     table = read_with_roles(paths, ReadOptions(**options), ColumnChoice(drop, keep))

@@ -40,7 +40,7 @@ def for_training(table: Table) -> Table:
     target, labels = table.target, table.labels
     if target is None:
         raise DataError(
-            "Name the label column with --target, or give a file of labels with --labels. "
+            "Name the label column with --target, or give --labels or --label-rules. "
             f"The last columns are {listed(table.cells.columns[-8:])}."
         )
     classes = list(class_counts(labels))

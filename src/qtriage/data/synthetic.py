@@ -32,12 +32,47 @@ TRAFFIC = (
     Traffic("exfiltration", 80, ("ssl", "dns"), ("SF",), 60, 400, 700, 0.1, 2),
 )
 _SCATTER = 0.8
+_PORTS = {"http": 80, "ssl": 443, "dns": 53, "ssh": 22, "smb": 445}
+_FIRST_DAY = 1_709_251_200
+"""1 March 2024."""
 
 
 def synthetic_flows(seed: int = 0) -> pl.DataFrame:
     """20,000 labelled flows. The rows are in class order, so `row` gives the label away."""
     generator = np.random.default_rng(seed)
     return pl.concat(_flows(traffic, generator) for traffic in TRAFFIC).with_row_index("row")
+
+
+def synthetic_capture(day: int = 0) -> pl.DataFrame:
+    """Such flows over one day, with both ends. Each attack is one conversation, at a steady pace.
+
+    The other end of the n-th attack of day d is 203.0.113.(10 d + n).
+    """
+    generator = np.random.default_rng(day)
+    flows = synthetic_flows(seed=100 + day).drop("row", "src_ip")
+    is_attack, service = pl.col("label") != "benign", pl.col("service")
+    attack = pl.when(is_attack).then(pl.col("label").rle_id())
+    server = service.replace_strict({name: 10 * at for at, name in enumerate(_PORTS)}) + pl.col(
+        "peer"
+    )
+    flows = flows.with_columns(
+        client=generator.integers(10, 30, flows.height),
+        peer=generator.integers(1, 4, flows.height),
+        luck=generator.random(flows.height),
+        service=pl.when(is_attack).then(service.first().over("label")).otherwise(service),
+    )
+    steady = ((pl.int_range(pl.len()) + pl.col("luck") / 10) / pl.len()).over("label")
+    seconds = _FIRST_DAY + 86_400 * (day + pl.when(is_attack).then(steady).otherwise("luck"))
+    ends = flows.select(
+        ts=seconds.round(6),
+        src_ip=pl.format("192.0.2.{}", (attack + 10).fill_null(pl.col("client"))),
+        dst_ip=pl.format("203.0.113.{}", attack + 10 * day).fill_null(
+            pl.format("198.51.100.{}", server)
+        ),
+        dst_port=service.replace_strict(_PORTS),
+        proto=pl.when(service == "dns").then(pl.lit("udp")).otherwise(pl.lit("tcp")),
+    )
+    return ends.hstack(flows.drop("client", "peer", "luck")).sort("ts")
 
 
 def _flows(traffic: Traffic, generator: np.random.Generator) -> pl.DataFrame:

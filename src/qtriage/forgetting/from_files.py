@@ -31,7 +31,7 @@ def read_like(store: Store, paths: Paths, reading: ReadOptions) -> Table:
     origin = layout.origin
     if option := min(set(layout.options) - set(shaping_options(reading)), default=None):
         raise SettingsError(f"The model's rows were read with --{option}. Give it here too.")
-    if reading.target is None and (reading.labels or reading.label_map):
+    if reading.target is None and reading.changes_labels:
         reading = replace(reading, target=origin.target)
     table = read_table(paths, reading)
     origin.check_sensor(table)

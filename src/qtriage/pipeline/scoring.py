@@ -118,7 +118,7 @@ def batches_for(
     model: Model, paths: Paths, reading: ReadOptions, progress: RowsDone | None = None
 ) -> Iterator[Table]:
     """The batches of files, read as that model needs them."""
-    if reading.target is None and (reading.labels or reading.label_map):
+    if reading.target is None and reading.changes_labels:
         reading = replace(reading, target=model.origin.target)
     reading = replace(reading, features=model.schema.columns)
     batches = read_batches(paths, reading)

@@ -20,7 +20,7 @@ from qtriage.readers.protocol import Format
 from qtriage.readers.roles import with_roles
 from qtriage.readers.side import with_side_files
 from qtriage.readers.source import Source
-from qtriage.readers.table import PROBLEM, Table
+from qtriage.readers.table import FILE, PROBLEM, Table
 from qtriage.readers.walk import walk
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -130,6 +130,10 @@ def _tables_of_files(sources: Iterable[Source], options: ReadOptions) -> Iterato
         tables = with_roles(format.tables(source, options), options)
         for table in _without_needless_batches(tables):
             columns.update(table.cells.columns)
+            if options.name_files:
+                table = replace(
+                    table, cells=table.cells.with_columns(**{FILE: pl.lit(source.name)})
+                )
             yield table if options.keep_bad_rows else _sound(table, source, format.name)
         first = first or (source.name, columns)
         if differing := _differing(first[1], columns):

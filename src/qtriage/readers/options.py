@@ -15,6 +15,8 @@ class ReadOptions:
     """One of `qtriage.readers.FORMATS`, to override recognition."""
     labels: str | Path | None = None
     """A file of labels: one a line in row order, or a table of ids and labels."""
+    label_rules: str | Path | None = None
+    """A table of rules that label flows by their addresses, port, protocol and time."""
     meta: str | Path | None = None
     """A table whose columns are joined on `on`, for splits and output, never as features."""
     on: str | None = None
@@ -29,12 +31,18 @@ class ReadOptions:
     """The user's label column, which `labels` fills and `label_map` changes."""
     id: str | None = None
     """The user's id column, by which `labels` is matched."""
+    name_files: bool = False
+    """Whether tables get the column `FILE`."""
     keep_bad_rows: bool = False
     """Whether a bad line becomes a row with `PROBLEM` set, as a bad report does, or an error."""
     features: Mapping[str, Kind] = field(default_factory=dict)
     """Those of the model that will score the rows. They settle what one row alone leaves open."""
 
     @property
+    def changes_labels(self) -> bool:
+        return bool(self.labels or self.label_rules or self.label_map)
+
+    @property
     def side_files(self) -> list[Path]:
-        given = self.labels, self.meta, self.names, self.label_map
+        given = self.labels, self.label_rules, self.meta, self.names, self.label_map
         return [Path(path) for path in given if path and not isinstance(path, Mapping)]

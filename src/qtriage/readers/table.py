@@ -14,6 +14,8 @@ PROBLEM = "__problem__"
 """An optional text column: why a row could not be read. Null for a sound row."""
 HASHES = "__hashes__"
 """A sample's hashes, joined by spaces. Side files are matched by them, and then they are gone."""
+FILE = "__file__"
+"""A text column that is there on request: the file that each row of a table came from."""
 
 
 @dataclass(frozen=True)

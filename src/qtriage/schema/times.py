@@ -3,18 +3,8 @@
 import polars as pl
 
 from qtriage.errors import DataError
+from qtriage.readers.times import date_readings
 from qtriage.schema.cells import MISSING, parse_numbers
-
-_YEAR_FIRST = r"^(\d{4})[:/.](\d\d?)[:/.](\d\d?)"
-_YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})"
-_FORMATS = (
-    "%Y-%m-%d %H:%M:%S%.f%#z",
-    "%Y-%m-%d %H:%M:%S%.f",
-    "%Y-%m-%d %I:%M:%S %p",
-    "%Y-%m-%d %H:%M",
-    "%Y-%m-%d %I:%M %p",
-    "%Y-%m-%d",
-)
 
 
 def parse_times(column: pl.Series) -> pl.Series:
@@ -29,9 +19,7 @@ def parse_times(column: pl.Series) -> pl.Series:
     if not bad_cells:
         return numbers
     text = column.cast(pl.String).str.strip_chars().replace(MISSING, None)
-    dashed = text.str.replace(_YEAR_FIRST, "$1-$2-$3").str.replace(r"(\d)T(\d)", "$1 $2")
-    day_first = _datetimes(dashed.str.replace(_YEAR_LAST, "$3-$2-$1"))
-    month_first = _datetimes(dashed.str.replace(_YEAR_LAST, "$3-$1-$2"))
+    day_first, month_first = date_readings(text)
     best = max(day_first, month_first, key=pl.Series.count)
     if best.count() < text.count():
         unread = text.filter(best.is_null()).drop_nulls()[0]
@@ -43,10 +31,3 @@ def parse_times(column: pl.Series) -> pl.Series:
             "order of the rows depends on it. Write them year first."
         )
     return best
-
-
-def _datetimes(text: pl.Series) -> pl.Series:
-    readings = [
-        pl.first().str.to_datetime(form, time_zone="UTC", strict=False) for form in _FORMATS
-    ]
-    return text.to_frame().select(pl.coalesce(readings)).to_series()

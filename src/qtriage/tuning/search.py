@@ -16,6 +16,7 @@ import optuna
 from msgspec.structs import replace
 from optuna.trial import TrialState
 
+from qtriage.data.conversations import HANDFUL, conversation_numbers, conversations_by_class
 from qtriage.data.examples import Examples
 from qtriage.data.roles import infer_columns
 from qtriage.errors import DataError, SettingsError
@@ -86,8 +87,9 @@ def search(
         f"{specification.describe()}{drawable}".encode() + np.sort(keys).tobytes()
     )
     with open_study(folder, fingerprint.hexdigest(), learner.seed) as study:
+        order = np.argsort(keys)
         typed = _typed(examples, table, group_column(table, specification))
-        rows = _holdout(typed.take(np.argsort(keys)), specification)
+        rows = _holdout(typed.take(order), specification, _conversations(table, order))
         build: Build = partial(_changed, replace(specification, kinds={}, keep=()))
         if _searches_combiner_alone(specification, space):
             build, rows = _combiner_alone(build, rows)
@@ -112,10 +114,22 @@ def _typed(examples: Examples, table: Table, group: str | None) -> Table:
     return dataclasses.replace(typed, cells=typed.cells.with_columns(table.cells[group]))
 
 
-def _holdout(table: Table, specification: Specification) -> Holdout:
-    """Stratified, with each group of a sharded model on one side."""
+def _conversations(table: Table, order: np.ndarray) -> np.ndarray | None:
+    """Those of the rows in that order, if each class has enough of them to hold some out."""
+    numbers = conversation_numbers(table)
+    if numbers is None or min(conversations_by_class(table.labels, numbers).values()) < HANDFUL:
+        return None
+    _, first, conversation = np.unique(numbers[order], return_index=True, return_inverse=True)
+    return first[conversation]
+
+
+def _holdout(
+    table: Table, specification: Specification, conversations: np.ndarray | None
+) -> Holdout:
+    """Stratified, with each group of a sharded model, or else each conversation, on one side."""
     column, rows = group_column(table, specification), len(table.labels)
-    groups = value_groups(table.cells[column]) if column else np.arange(rows)
+    groups = np.arange(rows) if conversations is None else conversations
+    groups = value_groups(table.cells[column]) if column else groups
     (fold,) = group_folds(table.labels, groups, None, specification.learner.seed)
     if table.labels[fold.test].n_unique() < 2:
         raise DataError(f"{rows:,} rows are too few to hold two classes out for tuning.")

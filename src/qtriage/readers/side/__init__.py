@@ -1,4 +1,4 @@
-"""Side files: labels, metadata, names and a map of classes, applied to each batch."""
+"""Side files: labels, rules, metadata, names and a map of classes, applied to each batch."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,6 +7,7 @@ from pathlib import Path
 from qtriage.errors import SettingsError
 from qtriage.readers.options import ReadOptions
 from qtriage.readers.side.label_map import with_label_map
+from qtriage.readers.side.label_rules import with_label_rules
 from qtriage.readers.side.labels import with_labels
 from qtriage.readers.side.meta import with_meta
 from qtriage.readers.side.names import with_names
@@ -20,6 +21,8 @@ def with_side_files(tables: Iterator[Table], options: ReadOptions) -> Iterator[T
         tables = with_names(tables, Path(options.names))
     if options.labels:
         tables = with_labels(tables, Path(options.labels), options)
+    if options.label_rules:
+        tables = with_label_rules(tables, Path(options.label_rules), options)
     if options.meta:
         tables = with_meta(tables, Path(options.meta), options)
     if options.label_map:

@@ -52,7 +52,7 @@ def read_rows(path: Path) -> list[list[str]]:
     if opening is None:
         raise DataError(f"{path}: the file is empty")
     rows = csv.reader(lines[opening.title_lines :], delimiter=opening.separator)
-    blank: list[list[str]] = [[]] * opening.title_lines if len(opening.rows[0]) == 1 else []
+    blank: list[list[str]] = [[]] * opening.title_lines
     return blank + [[cell.strip() for cell in row] for row in rows]
 
 

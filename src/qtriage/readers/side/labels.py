@@ -31,7 +31,7 @@ def _by_line(
     for table in tables:
         start, rows = rows, rows + table.cells.height
         if rows <= labels.len():
-            yield _labelled(table, labels[start:rows], options)
+            yield labelled(table, labels[start:rows], options)
     if rows != labels.len():
         raise DataError(f"{path}: has {labels.len():,} labels for {rows:,} rows of data")
 
@@ -51,7 +51,7 @@ def _by_id(
             index = SideIndex(side, key, [label], str(path))
         found = index.positions(table.cells, own)
         matched, total = matched + found.count(), total + found.len()
-        yield (table := _labelled(table, side[label].gather(found).replace("", None), options))
+        yield (table := labelled(table, side[label].gather(found).replace("", None), options))
     if total and not matched:
         raise DataError(f"{path}: none of its ids is in the data's column {own!r}")
     if matched < total:
@@ -79,12 +79,15 @@ def _keys(path: Path, table: Table, header: list[str], options: ReadOptions) -> 
     raise DataError(f"{path}: gives labels by id, but the data has no id. Name one with --id")
 
 
-def _labelled(table: Table, labels: pl.Series, options: ReadOptions) -> Table:
+def labelled(
+    table: Table, labels: pl.Series, options: ReadOptions, source: str | None = "labels file"
+) -> Table:
+    """With these labels in the target column. A note names the `source` that replaces others."""
     wanted = options.target or "label"
     name = find_column(table.cells.columns, wanted) or wanted
     notes = table.notes
-    if name in table.cells.columns:
-        notes += (f"The labels file replaces the data's own {name!r}.",)
+    if source and name in table.cells.columns:
+        notes += (f"The {source} replaces the data's own {name!r}.",)
     cells = table.cells.with_columns(labels.alias(name))
     label_columns = tuple(dict.fromkeys((name, *table.label_columns)))
     return replace(table, cells=cells, target=name, label_columns=label_columns, notes=notes)
