@@ -65,7 +65,7 @@ def test_odd_cells_are_counted_and_retype_nothing(qtriage, saved, flows):
         (None, [], 3, "absent.csv"),
         (lambda rows: rows, ["--target", "lable"], 3, "nearest name is 'label'"),
         (lambda rows: rows.rename({"label": "kind"}), [], 3, "--target"),
-        (lambda rows: rows.head(50), [], 3, "one class, 'benign'"),
+        (lambda rows: rows.head(50), ["--benign", "benign", "--max-false-alarms", "9%"], 2, "one"),
         (lambda rows: rows.clear(), [], 3, "no rows"),
         (lambda rows: rows.with_columns(label=None), [], 3, "No row has a label"),
         (lambda rows: rows, ["--target", "id"], 3, "not a column of classes"),

@@ -1,28 +1,89 @@
 import numpy as np
 import polars as pl
+import pytest
+from scipy.stats import expon
 
+from qtriage import DQNClassifier, FusionClassifier, ShardedClassifier
 from qtriage.data.examples import Examples
+from qtriage.decision.distance import DIMENSIONS, Space, squared_distances
 from qtriage.decision.novelty import Novelty
+from qtriage.decision.tail import Tail
+from qtriage.errors import ModelError
+
+SHORT = DQNClassifier(steps=150)
+
+
+def as_features(cells):
+    features = pl.from_numpy(cells.astype(np.float32), orient="row")
+    return features, dict.fromkeys(features.columns, "number")
 
 
 def fit(cells):
-    features = pl.from_numpy(cells.astype(np.float32), orient="row")
-    kinds = dict.fromkeys(features.columns, "number")
+    features, kinds = as_features(cells)
     return Novelty.fit(Examples.of(features, kinds, pl.Series(np.arange(len(cells)) % 2))), features
 
 
-def test_a_gap_between_clusters_is_strange_and_rows_like_the_training_rows_are_not():
-    rng = np.random.default_rng(0)
-    cells = rng.normal(rng.choice([-5, 5], (6000, 1)), 0.5, (6000, 3))
-    novelty, features = fit(cells[:3000])
-    new = pl.from_numpy(cells[3000:].astype(np.float32), orient="row")
-    assert 0.002 < np.mean(novelty.distances(new) > 1) < 0.03
-    assert (novelty.distances(features.with_columns(-pl.first())) > 1).all()
+def two_clusters(rows, seed):
+    rng = np.random.default_rng(seed)
+    y = rng.integers(2, size=rows)
+    return rng.normal(10 + 2 * y[:, None] * [1, -1, 0], 1), y
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        SHORT,
+        ShardedClassifier(SHORT, n_shards=2),
+        FusionClassifier(["trees"], combine="vote", trees={"n_estimators": 4}, n_jobs=1),
+    ],
+    ids=["dqn", "sharded", "trees"],
+)
+def test_rows_like_the_training_rows_rank_evenly_and_far_ones_keep_their_order(estimator):
+    model = estimator.fit(*two_clusters(8000, seed=0))
+    ranks = model.novelty(two_clusters(4000, seed=1)[0])
+    np.testing.assert_allclose(np.quantile(ranks, [0.25, 0.5, 0.9]), [0.25, 0.5, 0.9], atol=0.07)
+    assert 0.002 < np.mean(ranks > 0.99) < 0.025
+    far = model.novelty(np.array([[10, 10, size] for size in (30.0, 100, 1000)]))
+    assert ranks.max() < far[0] < far[1] < far[2] < 1
+
+
+def test_a_tail_gives_true_shares_and_ties_their_middle_rank():
+    values = np.random.default_rng(0).exponential(size=4000)
+    found = Tail.fit(values, 1e-4).surprise(np.array([0.5, 2, 4, 12]))
+    np.testing.assert_allclose(found, -expon.logsf([0.5, 2, 4, 12]), rtol=0.1)
+    tied = Tail.fit(np.repeat([0.1, 0.1 + 1e-7, 0.3], [40, 40, 20]), 1e-4)
+    np.testing.assert_allclose(np.exp(-tied.surprise(np.array([0.1, 0.3]))), [0.6, 0.1], atol=1e-3)
+
+
+def test_folding_many_inputs_keeps_their_distances():
+    flags = np.random.default_rng(0).random((50, 6 * DIMENSIONS)) < 0.05
+    features, kinds = as_features(flags)
+    points = Space.fit(features, kinds, np.zeros(50, int)).points(features)
+    whole = np.column_stack([flags, np.ones(50)])
+    whole /= np.linalg.norm(whole, axis=1, keepdims=True)
+    errors = squared_distances(points, points) - squared_distances(whole, whole)
+    assert points.shape == (50, DIMENSIONS)
+    assert np.abs(errors).mean() < 0.12
 
 
 def test_no_centre_is_a_training_row_even_one_that_is_far_off_and_repeated():
     cells = np.random.default_rng(0).normal(size=(600, 3))
     cells[::10] = 40
     novelty, features = fit(cells)
-    assert (novelty.distances(features) * novelty.limit).min() > 1e-4
+    assert novelty.distances(features).min() > 1e-6
     assert fit(np.tile(cells[:5], (50, 1)))[0] is None
+
+
+def test_too_few_rows_for_novelty_are_refused_by_name():
+    X, y = two_clusters(6, seed=0)
+    with pytest.raises(ModelError, match="under a dozen different rows"):
+        SHORT.fit(X, y).novelty(X)
+
+
+@pytest.mark.parametrize("estimator", [SHORT, ShardedClassifier(SHORT, n_shards=2)], ids=str)
+def test_one_class_sends_strange_rows_to_review_and_says_why(estimator):
+    X, _ = two_clusters(2000, seed=0)
+    model, strange = estimator.fit(X, ["benign"] * len(X)), np.array([[10, 10, 500.0]])
+    assert np.mean([reason is None for reason in model.review(two_clusters(999, 1)[0])]) > 0.97
+    assert model.review(strange).tolist() == ["unlike any training data"]
+    assert model.explain(strange)["feature"][0] == "x2"

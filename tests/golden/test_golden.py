@@ -19,6 +19,7 @@ from xgboost import XGBClassifier
 from qtriage import DQNClassifier, FusionClassifier, ShardedClassifier, toolchain
 from qtriage.encoders.hashing import hash_rows
 from qtriage.models.dqn.settings import resolve
+from qtriage.schema.conform import conform
 from qtriage.schema.inference import infer_schema
 
 PINS = Path(__file__).parent
@@ -47,6 +48,18 @@ def scores(estimator, rows=600, calls=False):
     estimator.fit(X, y)
     both = np.hstack([estimator.predict_proba(X[:12]), estimator.q_values(X[:12])])
     return both.round(5).tolist()
+
+
+def distances_to_centres(estimator):
+    X, y = samples(600, calls=True)
+    model = estimator.fit(X, y).model_
+    return (
+        model.novelties()[0]
+        .distances(conform(X[:12], model.schema))
+        .astype(float)
+        .round(5)
+        .tolist()
+    )
 
 
 def default_settings():
@@ -84,6 +97,7 @@ CASES = {
     "dqn-calls": partial(scores, DQNClassifier(**SHORT), calls=True),
     "dqn-large": partial(scores, DQNClassifier(**SHORT, max_rows=18_000), rows=20_000),
     "dqn-budget": partial(scores, DQNClassifier(**SHORT, benign="benign", max_false_alarms=0.1)),
+    "novelty": partial(distances_to_centres, DQNClassifier(**SHORT)),
     "sinner": partial(scores, DQNClassifier(preset="sinner", hidden=[16], **SHORT), calls=True),
     "fusion": partial(scores, FusionClassifier(trees=FEW_TREES, dqn=SHORT, combiner=SHORT)),
     "fusion-paper": partial(

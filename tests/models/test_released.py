@@ -67,6 +67,16 @@ def test_a_released_store_keeps_its_rows_and_what_it_forgot(saved, tmp_path):
         model.add(ROWS[:1], LABELS[:1], ids=IDS[:1])
 
 
+def test_a_model_of_format_1_abstains_as_it_did_but_ranks_no_novelty():
+    model = load(RELEASED / "format-1/dqn")
+    sizes = pl.DataFrame({"size": [1.0, 9, 10, 11, 30, 500]})
+    rows = sizes.with_columns(packer=pl.lit("upx"), api=["NtOpen", "NtCall0", "NtOther0"])
+    strange = model.review(rows) == "unlike any training data"
+    assert strange.tolist() == [True, True, False, False, True, True]
+    with pytest.raises(ValueError, match="Train it again"):
+        model.novelty(rows)
+
+
 if __name__ == "__main__":
     (current := RELEASED / f"format-{FORMAT_VERSION}").mkdir(parents=True)
     save_each_kind(current)

@@ -25,6 +25,9 @@ def predict(
     explain: Annotated[
         bool, typer.Option("--explain", help="Add the cells or calls that drove each verdict.")
     ] = False,
+    novelty: Annotated[
+        bool, typer.Option("--novelty", help="Add how unlike the training rows each is: 0 to 1.")
+    ] = False,
 ) -> None:
     """Write a verdict for each row, flow or report, as CSV or JSON Lines.
 
@@ -48,7 +51,8 @@ def predict(
         writing(output, in_place=live) if output else nullcontext(sys.stdout.buffer) as file,
         nullcontext() if silent else progress_bar("Scoring") as progress,
     ):
-        out = Output(file, jsonl, explain, (lambda note: tell_notes([note])) if live else None)
+        tell_now = (lambda note: tell_notes([note])) if live else None
+        out = Output(file, jsonl, explain, tell_now, novelty=novelty)
         tally = predict(trained, data, out, reading, progress)
     if output:
         tell(f"Wrote {counted(tally.rows, 'verdict')} to {output}")

@@ -81,7 +81,8 @@ def number_classes(labels: pl.Series, weights: np.ndarray) -> tuple[pl.Series, n
         )
     codes = labels.replace_strict(distinct, np.arange(len(distinct), dtype=np.int32)).to_numpy()
     present = distinct.filter(np.bincount(codes, weights, len(distinct)) > 0)
-    if len(present) < 2:
-        found = f"one class, {present[0]!r}" if len(present) else "no labelled rows"
-        raise DataError(f"Training needs two classes or more, but the data has {found}.")
+    if not len(present):
+        raise DataError("The data has no labelled rows.")
+    if len(present) == 1 < len(distinct):
+        raise DataError(f"The weights leave one class, {present[0]!r}, of {len(distinct)}.")
     return distinct, codes

@@ -33,7 +33,13 @@ def read_with_roles(paths: Paths, reading: ReadOptions, choice: ColumnChoice) ->
 
 def read_training_table(paths: Paths, reading: ReadOptions, choice: ColumnChoice) -> Table:
     """Read the labelled rows of files that have two classes or more."""
-    return for_training(read_with_roles(paths, reading, choice))
+    table = for_training(read_with_roles(paths, reading, choice))
+    if table.labels.n_unique() == 1:
+        raise DataError(
+            f"The column {table.target!r} holds one class, {table.labels[0]!r}. Only `train` "
+            "takes that: this needs two or more."
+        )
+    return table
 
 
 def for_training(table: Table) -> Table:
@@ -46,10 +52,6 @@ def for_training(table: Table) -> Table:
     classes = list(class_counts(labels))
     if not classes:
         raise DataError(f"No row has a label in the column {target!r}.")
-    if len(classes) == 1:
-        raise DataError(
-            f"The column {target!r} holds one class, {classes[0]!r}. Training needs two or more."
-        )
     if len(classes) > max(50, labels.count() // 2):
         raise DataError(
             f"The column {target!r} holds {len(classes):,} different values in "

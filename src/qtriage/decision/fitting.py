@@ -32,6 +32,8 @@ class Evidence(NamedTuple):
     """Whether the scores are of every training row."""
     members_in_sample: bool = False
     """Whether a fusion's members had trained on the held-out rows, which flatters the scores."""
+    held_keys: np.ndarray | None = None
+    """The rows of `held_out`, as ``examples.keys(learner.seed)``. Novelty needs them."""
 
     @property
     def for_thresholds(self) -> HeldOut | None:
@@ -41,7 +43,7 @@ class Evidence(NamedTuple):
         """A threshold far out in the tail needs many benign rows: all, or enough to pass it."""
         scores = self.for_thresholds
         if scores is None:
-            return not point.needs_scores
+            return len(classes) == 1 or not point.needs_scores
         if self.cross_fitted or point.max_false_alarms is None:
             return True
         benign = np.count_nonzero(scores.labels == point.benign_number(classes))
@@ -52,7 +54,7 @@ def fit_rewards(
     evidence: Evidence, counts: np.ndarray, classes: list[Label]
 ) -> tuple[np.ndarray | None, list[str]]:
     """The table that turns probabilities into Q-values, and notes on how it was chosen."""
-    reward, scores, in_sample, cross_fitted, _ = evidence
+    reward, scores, in_sample, cross_fitted, *_ = evidence
     if reward is None:
         return None, []
     if not reward.is_fitted or scores is None:
@@ -72,10 +74,11 @@ def fit_policy(
     """`scores` set the thresholds. Nothing is refused, so nothing can stand in forgetting's way."""
     costs = cost_rewards(point.costs, classes) if point.costs else None
     rewards, notes = fit_rewards(evidence, counts, classes) if costs is None else (costs, [])
-    abstention = None
-    if point.abstain:
-        abstention = Abstention(_least_confidence(scores), list(filter(None, novelties)))
-    policy = Policy(rewards, _alarm(point, scores, costs, classes), abstention)
+    # With one class, review is the only verdict that can tell a row from the rest.
+    abstains = point.abstain or len(classes) == 1
+    abstention = Abstention(_least_confidence(scores)) if abstains else None
+    alarm = _alarm(point, scores, costs, classes)
+    policy = Policy(rewards, alarm, abstention, list(filter(None, novelties)))
     return policy, notes + _notes(point, policy)
 
 
@@ -110,10 +113,10 @@ def _notes(point: OperatingPoint, policy: Policy) -> list[str]:
             f"{point.benign!r} rows (95% interval {percent(reached.low)} to "
             f"{percent(reached.high)}), for a budget of {percent(reached.budget)}."
         )
-    if abstention := policy.abstention:
+    if point.abstain and (abstention := policy.abstention):
         strange = f", or that is stranger than {percent(1 - STRANGE_SHARE)} of held-out rows."
         notes.append(
             f"To review goes a row whose likeliest class is under {abstention.least_confidence:g}"
-            + (strange if abstention.novelties else ". The rows are too few to tell a strange one.")
+            + (strange if policy.novelties else ". The rows are too few to tell a strange one.")
         )
     return notes

@@ -60,6 +60,11 @@ class OperatingPoint(Struct, frozen=True, omit_defaults=True):
 
     def check(self, classes: Sequence[object]) -> None:
         """Refuse a name that is no class: it would be ignored in silence."""
+        if len(classes) == 1 and (self.benign is not None or self.costs):
+            raise SettingsError(
+                f"Costs and a false-alarm budget weigh classes against each other, and the data "
+                f"has one class, {classes[0]!r}."
+            )
         named = [] if self.benign is None else [("The benign class is", self.benign)]
         for true, row in (self.costs or {}).items():
             named += [("The costs name", name) for name in (true, *row)]

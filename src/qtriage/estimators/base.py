@@ -171,6 +171,13 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         """For each row, why it needs an analyst rather than a verdict, or None."""
         return self._scored(X, lambda scores: scores.review.to_numpy())
 
+    def novelty(self, X: Any) -> np.ndarray:
+        """How unlike the training rows each row is: its rank among held-out ones, from 0 to 1."""
+        tables = parts(self._table(X), self.model_.rows_at_once)
+        return np.concatenate(
+            [np.asarray(score(self.model_, t, novelty=True).novelty) for t in tables]
+        )
+
     def explain(self, X: Any) -> pl.DataFrame:
         """What drove each verdict: a `row`, a `feature`, its `value`, and its `effect`.
 

@@ -9,13 +9,15 @@ import numpy as np
 import onnx
 
 from qtriage.decision.alarms import TINY, Alarm
-from qtriage.decision.policy import Abstention
+from qtriage.decision.novelty import STRANGE_SURPRISE
+from qtriage.decision.policy import Policy
 from qtriage.decision.scores import review_verdict
 from qtriage.encoders.numbers import NumberEncoder
 from qtriage.encoders.table import TableEncoder
 from qtriage.encoders.tokens import UNKNOWN
 from qtriage.errors import SettingsError
 from qtriage.export.graph import Graph, Tensor, side_by_side
+from qtriage.export.novelty import surprise
 from qtriage.models import calibration
 from qtriage.models.dqn.scorer import DQNScorer, Network
 from qtriage.models.familiarity import GAPS_PER_CELL, Familiarity
@@ -48,7 +50,8 @@ def to_onnx(model: Model) -> onnx.ModelProto:
     values = _alarmed(policy.alarm, probabilities, values) if policy.alarm else values
     chosen = values.argmax()
     if policy.abstention:
-        chosen = chosen.unless(_doubted(policy.abstention, probabilities, columns), len(classes))
+        doubted = _doubted(policy, policy.abstention.least_confidence, probabilities, columns)
+        chosen = chosen.unless(doubted, len(classes))
     chosen = chosen.unless(_blank(model.familiarity, columns), len(classes))
     verdicts = graph.constant([*classes, review_verdict(classes)], object)
     graph.output("prediction", verdicts.op("Gather", chosen.reshape(-1)))
@@ -65,6 +68,7 @@ def _networks(model: Model) -> list[DQNScorer]:
     other = "`qtriage serve` and `qtriage predict` run any model."
     if not networks:
         kind = model.settings.get("base", model.settings)["model"]
+        kind = kind if model.classes[1:] else "a model of one class"
         raise SettingsError(f"Only a DQN, sharded or not, exports to ONNX. This is {kind}. {other}")
     for name, kind in model.schema.kinds.items():
         if kind not in ("number", "category"):
@@ -190,13 +194,14 @@ def _coded(cells: Tensor, codes: Mapping[str, int], default: int) -> Tensor:
     )
 
 
-def _doubted(abstention: Abstention, probabilities: Tensor, columns: Columns) -> Tensor:
-    unsure = probabilities.reduce("ReduceMax").test("Less", abstention.least_confidence)
-    distances = []
-    for novelty in abstention.novelties:
-        points, centres = _inputs(novelty.encoder, columns), novelty.centres
-        nearest = (points @ (-2 * centres.T) + (centres**2).sum(axis=1)).reduce("ReduceMin")
-        distances.append(((points * points).reduce("ReduceSum") + nearest).op("Div", novelty.limit))
-    if not distances:
+def _doubted(policy: Policy, least: float, probabilities: Tensor, columns: Columns) -> Tensor:
+    likeliest = probabilities.reduce("ReduceMax")
+    unsure = likeliest.test("Less", least)
+    surprises = [
+        surprise(novelty, _inputs(novelty.space.encoder, columns), likeliest)
+        for novelty in policy.novelties
+    ]
+    if not surprises:
         return unsure
-    return unsure.op("Or", reduce(add, distances).test("Greater", len(distances)))
+    strange = reduce(add, surprises).test("Greater", STRANGE_SURPRISE * len(surprises))
+    return unsure.op("Or", strange)

@@ -128,6 +128,8 @@ def _apply(
     old = before.contents
     try:
         planned = make_plan(edit.rows, edit.kept, before.specification, edit.layout)
+        if len(planned.plan.classes) == 1 < len(old.plan.classes):
+            raise DataError(f"It would leave one class, {planned.plan.classes[0]!r}.")
     except (DataError, SettingsError) as error:
         raise type(error)(
             f"Nothing was changed: no model could be trained after it. {error}"

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from qtriage.data.examples import Label, number_classes
+from qtriage.errors import DataError
 from qtriage.forgetting.cache import artifact_name
 from qtriage.forgetting.layout import Layout
 from qtriage.forgetting.rows import HOME, KEY, LABEL, WEIGHT, StoredRows
@@ -77,6 +78,8 @@ def make_plan(
     classes, labels = number_classes(cleaned, index[WEIGHT].to_numpy())
     counts = np.bincount(labels, index[WEIGHT].to_numpy() > 0).astype(np.int64)
     sharding = sharding_of(specification)
+    if len(classes) == 1 and sharding.slices > 1:
+        raise DataError(f"The data has one class, {classes[0]!r}, which needs no slices.")
     copies = class_copies(counts, sharding.shards, sharding.rare_rows)
     sampled = _in_schema_sample(index[KEY].to_numpy(), labels)
     groups = 2 * np.where(copies[labels] > 1, -1, index[HOME].to_numpy()) + sampled

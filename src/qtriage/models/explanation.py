@@ -12,6 +12,7 @@ import polars as pl
 
 from qtriage.data.profile import Profile, Tokens, number_matrix
 from qtriage.decision.alarms import TINY
+from qtriage.decision.novelty import mean_surprise
 from qtriage.encoders.tokens import flatten, positions
 from qtriage.encoders.traces import Traces
 from qtriage.models.model import Model
@@ -99,6 +100,8 @@ def _slices(model: Model, features: pl.DataFrame) -> Iterator[slice]:
 
 
 def _log_odds(model: Model, features: pl.DataFrame, verdicts: np.ndarray) -> np.ndarray:
+    if len(model.classes) == 1:  # All that there is to explain is why a row is new.
+        return mean_surprise(model.policy.novelties, features, np.ones((features.height, 1)))
     odds = [
         _own_log_odds(model.scorer.score(features[rows]).probabilities, verdicts[rows])
         for rows in _slices(model, features)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from qtriage.decision.novelty import STRANGE_SURPRISE
 from qtriage.readers.published import cicflowmeter
 
 Content = dict[str, Any]
@@ -13,10 +14,21 @@ def from_format_1(model: Content) -> Content:
     rewards = _without_rewards(model["scorer"], len(model["classes"]))
     if alarm := policy.get("alarm"):
         alarm["miss_costs"] = alarm.pop("stakes")
+    if abstention := policy.get("abstention"):
+        policy["novelties"] = [_as_novelty(each) for each in abstention.pop("novelties")]
     policy["rewards"] = policy.get("rewards") or rewards  # An array stands here as its name.
     if model["source"].get("format") == "cicflowmeter":
         model["source"]["sensor"] = cicflowmeter.tool_by_order(model["schema"]["kinds"])
     return model | {"policy": policy, "origin": model["source"]}
+
+
+def _as_novelty(old: Content) -> Content:
+    """A row was strange past a limit on its distance, in a space of standardised inputs."""
+    return {
+        "space": {"encoder": old["encoder"], "spherical": False},
+        "centres": old["centres"],
+        "distance": {"values": [0, old["limit"]], "surprises": [0, STRANGE_SURPRISE]},
+    }
 
 
 def _without_rewards(scorer: Content, classes: int) -> str | None:

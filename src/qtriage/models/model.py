@@ -5,14 +5,17 @@ from functools import cached_property
 from threading import Lock
 from typing import Any
 
+import numpy as np
 import polars as pl
 from msgspec import Struct
 
 from qtriage.data.examples import Label
 from qtriage.data.origin import Origin
 from qtriage.data.profile import Profile
+from qtriage.decision.novelty import Novelty, as_rank, mean_surprise
 from qtriage.decision.policy import Policy
 from qtriage.decision.scores import Scores
+from qtriage.errors import ModelError
 from qtriage.models.familiarity import Familiarity
 from qtriage.models.protocol import Scorer
 from qtriage.schema.columns import Schema
@@ -58,6 +61,24 @@ class Model(Struct, frozen=True, dict=True, kw_only=True):
         if features.height > CHUNK_ROWS:
             return self._score_in_chunks(features)
         return self.policy.apply(self.scorer.score(features), features)
+
+    def novelty(self, features: pl.DataFrame, probabilities: np.ndarray) -> np.ndarray:
+        """Each row's rank among held-out training rows, from 0 up to 1 for the least like them."""
+        return as_rank(mean_surprise(self.novelties(), features, probabilities))
+
+    def novelties(self) -> list[Novelty]:
+        """One for each shard. Raises ModelError where there is none."""
+        if not self.has_novelty:
+            raise ModelError(
+                "This model cannot tell how new a row is: qtriage 0.1.0 trained it, or it had "
+                "under a dozen different rows. Train it again. A sharded model also gains that "
+                "from its next forget or add."
+            )
+        return self.policy.novelties
+
+    @property
+    def has_novelty(self) -> bool:
+        return any(novelty.space.spherical for novelty in self.policy.novelties)
 
     def _score_in_chunks(self, features: pl.DataFrame) -> Scores:
         """Side by side. BLAS's own threads would share only the matrix products."""

@@ -17,6 +17,7 @@ Part = Literal["scorer", "learner", "estimator"]
 KINDS = {
     "dqn": "qtriage.models.dqn",
     "fusion": "qtriage.models.fusion",
+    "one-class": "qtriage.models.one_class",
     "sharded": "qtriage.models.sharded",
     "trees": "qtriage.models.trees",
     "xgboost": "qtriage.models.trees",

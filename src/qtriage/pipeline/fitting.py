@@ -19,6 +19,7 @@ from qtriage.forgetting.layout import GROUP, Layout
 from qtriage.forgetting.store import Store
 from qtriage.models.cross_fit import out_of_fold
 from qtriage.models.model import Model
+from qtriage.models.one_class.fitting import fit_one_class
 from qtriage.models.specification import Specification
 from qtriage.progress import Progress
 from qtriage.readers import Table
@@ -89,13 +90,14 @@ def _fit_whole(
     examples = Examples.of(inferred.features, schema.kinds, table.labels, table.weights)
     classes = examples.classes
     learner.check(schema.kinds, classes)
-    scorer, evidence, notes = learner.fit(examples, progress)
+    fitted = learner.fit(examples, progress) if classes[1:] else fit_one_class(examples)
+    scorer, evidence, notes = fitted
 
     scores = evidence.for_thresholds
     if not evidence.suffices_for(point, classes):
         scores = out_of_fold(learner, examples)
-    novelties = [Novelty.fit(examples)] if point.abstain else []
-    policy, decided = fit_policy(point, evidence, examples.counts, classes, scores, novelties)
+    novelty = Novelty.fit(examples, learner.seed, evidence.for_thresholds, evidence.held_keys)
+    policy, decided = fit_policy(point, evidence, examples.counts, classes, scores, [novelty])
 
     counts = np.bincount(examples.labels, minlength=len(classes))
     if table.sampled:

@@ -12,6 +12,7 @@ import polars as pl
 
 from qtriage.data.origin import Origin
 from qtriage.data.roles import find_id
+from qtriage.decision.novelty import NOVELTY_DECIMALS
 from qtriage.escaping import escaped_cells, escaped_json
 from qtriage.models.model import Model
 from qtriage.pipeline.scoring import Tally, Verdicts, batches_for, score, with_absent_fields
@@ -32,6 +33,7 @@ class Output:
     explain: bool = False
     tell: Callable[[str], None] | None = None
     """For a stream, which may never reach its closing notes: told of each trouble at once."""
+    novelty: bool = False
 
 
 def predict(
@@ -47,7 +49,7 @@ def predict(
         first = carried is None
         if carried is None:
             carried = _carried_columns(table, model.origin, reading.id)
-        verdicts = score(model, table, out.explain)
+        verdicts = score(model, table, out.explain, out.novelty)
         tally.add(table, verdicts)
         lines = verdict_frame(table.cells, carried, verdicts, model.class_names.to_list())
         # Through text, so that a closed pipe or a full disk is Python's own error.
@@ -99,6 +101,8 @@ def verdict_frame(
         **dict(zip((f"p_{name}" for name in classes), probabilities, strict=True)),
         "note": verdicts.notes,
     }
+    if verdicts.novelty is not None:
+        own["novelty"] = verdicts.novelty.round(NOVELTY_DECIMALS)
     if verdicts.explanations is not None:
         own["explanation"] = verdicts.explanations
     found = match_names(carried, cells.columns)
@@ -116,10 +120,12 @@ def _carried_columns(table: Table, origin: Origin, asked_id: str | None) -> list
 
 
 def _as_csv(lines: pl.DataFrame, header: bool) -> str:
-    """Only our own numbers are rounded: a carried time keeps every digit."""
+    """Only probabilities are rounded: a carried time keeps every digit, and so does novelty."""
     own = lines.get_column_index("prediction")
     columns = [
-        escaped_cells(column).cast(pl.String) if index < own else escaped_cells(column)
+        escaped_cells(column).cast(pl.String)
+        if index < own or column.name == "novelty"
+        else escaped_cells(column)
         for index, column in enumerate(lines.get_columns())
     ]
     names = distinct_names(escaped_cells(pl.Series(lines.columns)))

@@ -41,6 +41,8 @@ class Verdicts:
     explanations: pl.Series | None = None
     for_review: str = REVIEW
     """The prediction of a row that needs an analyst."""
+    novelty: pl.Series | None = None
+    """Each row's rank among held-out training rows, if it was asked for or there is one class."""
 
     @classmethod
     def of(cls, model: Model, features: pl.DataFrame) -> "Verdicts":
@@ -75,6 +77,7 @@ class Verdicts:
             probabilities=probabilities,
             notes=problems.fill_null(self.notes.gather(own_row)),
             explanations=None if self.explanations is None else self.explanations.gather(own_row),
+            novelty=None if self.novelty is None else self.novelty.gather(own_row),
         )
 
 
@@ -97,7 +100,7 @@ def _notes(faults: dict[str, Marks]) -> pl.Series:
     return pl.Series([None, *map(note, rows[firsts])]).gather(codes)
 
 
-def score(model: Model, table: Table, explain: bool = False) -> Verdicts:
+def score(model: Model, table: Table, explain: bool = False, novelty: bool = False) -> Verdicts:
     """Score any table that has the model's feature columns."""
     model.origin.check_sensor(table)
     check_counted_alike({*model.schema.kinds, *model.schema.dropped}, table.cells.columns)
@@ -107,6 +110,9 @@ def score(model: Model, table: Table, explain: bool = False) -> Verdicts:
         cells = pl.DataFrame(schema=dict.fromkeys(model.schema.columns, pl.String) | cells.schema)
     features, bad_cells = conform_counting(cells, model.schema)
     verdicts = replace(Verdicts.of(model, features), bad_cells=bad_cells)
+    if novelty or (len(model.classes) == 1 and model.has_novelty):
+        ranks = model.novelty(features, verdicts.scores.probabilities)
+        verdicts = replace(verdicts, novelty=pl.Series(ranks))
     if explain:
         texts = explanations(model, features, verdicts.scores.values.argmax(axis=1))
         reviewed = verdicts.scores.review.is_not_null()

@@ -85,6 +85,7 @@ class DQNLearner(Learner, frozen=True):
         notes = [budget_note(len(examples), total)] if len(examples) < total else []
         return Training(
             examples=examples,
+            keys=keys,
             rows=rows,
             validation=held_out(examples.labels, keys, settings.validation_fraction),
             encoder=encoder,
@@ -100,6 +101,7 @@ class Training(NamedTuple):
     """One stage of a DQN's training. The examples stand in the order of their keys."""
 
     examples: Examples
+    keys: np.ndarray
     rows: EncodedRows
     validation: np.ndarray
     encoder: TableEncoder
@@ -132,10 +134,12 @@ class Training(NamedTuple):
             network, self.rows, examples.labels, validation, held_until, settings.batch_size
         )
         scorer = DQNScorer(network, calibration, curve)
+        held_keys = self.keys[validation]
         if scorer.learns_q_values:
-            return Fitted(scorer, Evidence(None, scores), self.notes)
+            return Fitted(scorer, Evidence(None, scores, held_keys=held_keys), self.notes)
         in_sample = self._in_sample(scorer) if scores and self.reward.is_fitted else None
-        return Fitted(scorer, Evidence(self.reward, scores, in_sample), self.notes)
+        evidence = Evidence(self.reward, scores, in_sample, held_keys=held_keys)
+        return Fitted(scorer, evidence, self.notes)
 
     @property
     def reward(self) -> Reward:

@@ -15,6 +15,7 @@ from qtriage.decision.reward import Reward
 from qtriage.decision.scores import HeldOut
 from qtriage.models.cross_fit import out_of_fold
 from qtriage.models.dqn.learner import Checkpoint, DQNLearner
+from qtriage.models.one_class.fitting import fit_one_class
 from qtriage.models.protocol import Scorer
 from qtriage.models.sharded.scorer import ShardedScorer
 from qtriage.models.sharded.settings import Sharding
@@ -55,7 +56,9 @@ def fit_shard(
     # With seeds of their own, shards that share rare rows hold out different ones.
     learner = specification.learner.reseeded(sharding.seed, rows.number, bits=31)
     learner, left = learner.for_shard(sharding.shards), list[Checkpoint | Shard]()
-    if sharding.slices == 1:
+    if len(examples.classes) == 1:
+        fitted = fit_one_class(examples)
+    elif sharding.slices == 1:
         fitted = learner.fit(examples)
     else:
         start, last = cast(DQNLearner, learner).start, sharding.slices - 1
@@ -70,7 +73,9 @@ def fit_shard(
     if not pooled:
         own_rewards, notes = fit_rewards(evidence, examples.counts, examples.classes)
     held_out = evidence.for_thresholds
-    if held_out is None and point.needs_scores:
+    # Only a geometric mean is as sure as one shard, so only its doubt ranks among a shard's.
+    doubts = held_out if pooled and evidence.reward and sharding.rare_rows else None
+    if held_out is None and not evidence.suffices_for(point, examples.classes):
         held_out = out_of_fold(learner, examples)
     shard = Shard(
         scorer=fitted.scorer,
@@ -80,7 +85,7 @@ def fit_shard(
         held_out=held_out,
         notes=notes + fitted.notes,
         profile=Profile.fit(examples, fitted.scorer.columns()),
-        novelty=Novelty.fit(examples) if point.abstain else None,
+        novelty=Novelty.fit(examples, learner.seed, doubts, evidence.held_keys),
     )
     return [*left, shard]
 
