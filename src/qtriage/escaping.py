@@ -8,7 +8,8 @@ _CONTROLS = [*range(0x20), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x
 _ESCAPES = {chr(code): ascii(chr(code))[1:-1] for code in _CONTROLS}
 _ANY_CONTROL = re.compile(f"[{''.join(_ESCAPES)}]")
 _HIGH_CONTROL = re.compile(f"[{''.join(chr(code) for code in _CONTROLS if code > 0x7F)}]")
-_FORMULA = r"^ *[=+@-]"
+_FORMULA = r"^'* *[=+@-]"
+"""Also after apostrophes, since reading takes one off."""
 _SIGNED_NUMBER = r"^ *[+-]([\d.]+([eE][+-]?\d+)?)? *$"
 
 

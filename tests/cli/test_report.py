@@ -76,8 +76,8 @@ def test_a_wrong_label_is_the_worst_mistake_and_the_sample_is_bounded(saved, flo
     worst = findings.worst_mistakes(found)[0]
     assert (worst["row"], worst["id"]) == (3001 + surest, str(flows["id"][surest]))
     assert (worst["label"], worst["verdict"]) == ("scan", "benign")
-    assert sample.fair().height == 2048
-    assert (sample.even(200)["label"] == "benign").mean() < 0.6
+    assert sample.fair().cells.height == 2048
+    assert (sample.even(200).cells["label"] == "benign").mean() < 0.6
 
 
 def test_the_page_overwrites_no_input(qtriage, saved, flows, model):

@@ -22,8 +22,6 @@ SAVED = {
     "semicolons": SEMICOLONS,
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
-    "decimal commas": SEMICOLONS.replace(".", ","),
-    "quoted decimal commas": CLEAN.replace("0.5", '"0,5"').replace("12.25", '"12,25"'),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 without a mark": CLEAN.encode("utf-16-le"),
@@ -88,27 +86,7 @@ def test_blank_and_repeated_names_are_told_apart(read):
 
 def test_names_that_polars_takes_for_patterns_are_columns(read):
     table = read('^a$;*;label\n1,5;"x";a\n2,5;y\n', keep_bad_rows=True)
-    assert table.cells.row(0) == ("1.5", "x", "a", None)
-
-
-@pytest.mark.parametrize(
-    ("text", "values"),
-    [
-        ('a,b\n"1,234.5",x\n"2,000",y\n', ["1234.5", "2000"]),
-        ("a;b\n1.234,5;x\n2.000;y\n", ["1234.5", "2000"]),
-        ("a;b\n1.234;0,5\n2.000;1\n", ["1234", "2000"]),
-        ("a;b\n1,234;x\n", ["1.234"]),
-        ("a;b\n192.168.100.200;0,5\n", ["192.168.100.200"]),
-        ('a,b\n"12,7,130,2",x\n"12,7",y\n', ["12,7,130,2", "12,7"]),
-    ],
-)
-def test_commas_in_numbers_are_read_by_the_evidence(read, text, values):
-    assert read(text).cells["a"].to_list() == values
-
-
-def test_a_comma_that_could_be_either_is_refused(read):
-    with pytest.raises(DataError, match="'1,234' in column 'a' could hold a decimal comma"):
-        read('a,b\n"1,234",x\n')
+    assert table.cells.row(0) == ("1,5", "x", "a", None)
 
 
 @pytest.mark.parametrize(
@@ -181,8 +159,3 @@ def test_any_written_table_reads_back_at_any_block_size(
         patch.setattr("qtriage.readers.source.BLOCK_BYTES", block)
         patch.setattr("qtriage.readers.delimited.BYTES_A_COLUMN", 0)
         assert [row for table in read_batches(path) for row in table.cells.rows()] == rows
-
-
-def test_typeset_signs_and_per_cent_survive_decimal_commas(read):
-    cells = read("a;b\n\u22123,5;12,5%\n1.234,5;\u22121,5 %\n").cells
-    assert cells.rows() == [("\u22123.5", "12.5%"), ("1234.5", "\u22121.5%")]

@@ -55,7 +55,7 @@ def schema_of(name, values, **options):
             "category",
         ),
         ("a", ["Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36", "curl/8.1"], "category"),
-        ("a", ["1,234,567", "12,000"], "category"),
+        ("a", ["1,234,567", "12,000"], "number"),
         ("a", ["NtOpenFile,NtClose", "RegOpenKeyExA,NtClose,send"], "calls"),
         ("a", ["ldrloaddll ntopenkey ntclose ntclose ntopenfile", None], "calls"),
         ("a", ["112 274 158 215 274 158", "7 7 8 9 12"], "calls"),

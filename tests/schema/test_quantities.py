@@ -29,7 +29,7 @@ def inferred(name, cells, **options):
     ],
 )
 def test_amounts_with_a_unit_are_numbers_together_and_alone(name, seconds):
-    schema, features, bad_cells = inferred(name, list(seconds))
+    schema, features, bad_cells, _ = inferred(name, list(seconds))
     assert (features[name].to_list(), bad_cells) == (pytest.approx(list(seconds.values())), {})
     for cell, value in seconds.items():
         assert conform(pl.DataFrame({name: [cell]}), schema).item() == pytest.approx(value)
@@ -60,7 +60,7 @@ def test_a_unit_that_training_never_saw_is_read_only_where_it_is_certain():
     ],
 )
 def test_a_list_of_quantities_is_a_number_for_each_place(cells):
-    schema, features, _ = inferred("a", cells)
+    schema, features, _, _ = inferred("a", cells)
     assert schema.kinds == dict.fromkeys(["a[0]", "a[1]", "a[2]"], "number")
     assert features.rows() == [(1033, 0, 7), (5, 60, 2)]
     assert conform(pl.DataFrame({"A": cells})[1], schema).rows() == [(5, 60, 2)]

@@ -38,7 +38,8 @@ def predict(
     """
     from qtriage.files import refuse_overwriting, writing
     from qtriage.models.file import model_file, read_model
-    from qtriage.pipeline.predicting import Output, is_stream, predict
+    from qtriage.pipeline.predicting import Output, predict
+    from qtriage.readers.walk import is_stream
 
     trained, reading = read_model(model), replace(reading, keep_bad_rows=True)
     output, live = None if output == Path("-") else output, is_stream(data)

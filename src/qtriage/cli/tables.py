@@ -42,12 +42,15 @@ def show_columns(report: "ColumnReport", every: bool = False) -> None:
 
 
 def column_notes(report: "ColumnReport") -> list[str]:
+    from qtriage.schema.number_style import describe_marks
+
     cells = {
         "Missing": report.missing_cells,
         "Infinite": report.infinite_cells,
         "Text among numbers, taken as missing": report.bad_cells,
     }
     return [
+        *describe_marks(report.marks),
         *(
             f"{what}: {counted(sum(counts.values()), 'cell')}, in {listed(counts)}."
             for what, counts in cells.items()

@@ -61,7 +61,9 @@ def train(
     if sharding:
         notes.append(f"The training rows are kept in {folder.store}, for forget, add and audit.")
     schema, classes = trained.model.schema, class_counts(table.labels, table.weights)
-    inferred = trained.inferred or Inferred(schema, *conform_counting(table.cells, schema))
+    inferred = trained.inferred or Inferred(
+        schema, *conform_counting(table.cells, schema, table.separator)
+    )
     columns = report_columns(inferred, table.labels)
     show(f"Trained on {sum(classes.values()):,} rows ({table.format}) to predict {table.target!r}.")
     conversations = conversations_by_class(table.labels, conversation_numbers(table))

@@ -13,6 +13,7 @@ from qtriage.schema.identifiers import COUNTER
 from qtriage.schema.inference import Inferred
 from qtriage.schema.label_leaks import GIVES_AWAY, ONE_HOT
 from qtriage.schema.meanings import is_destination_port
+from qtriage.schema.number_style import Marks
 
 _TELLING_PORT, _TELLING_CATEGORY = 0.8, 0.98
 _SURPRISING = (COUNTER, GIVES_AWAY, ONE_HOT)
@@ -30,6 +31,7 @@ class ColumnReport(msgspec.Struct, frozen=True):
     """Text in a column of numbers. It is learnt as missing."""
     suspects: dict[str, float] = {}
     """Features that predict the label alone, with the share of wrong guesses that each avoids."""
+    marks: Marks = {}
 
 
 def report_columns(found: Inferred, labels: pl.Series) -> ColumnReport:
@@ -45,7 +47,9 @@ def report_columns(found: Inferred, labels: pl.Series) -> ColumnReport:
             if power >= (_TELLING_PORT if is_destination_port(name) else _TELLING_CATEGORY):
                 suspects[name] = power
     schema = found.schema
-    return ColumnReport(schema.kinds, schema.dropped, missing, infinite, found.bad_cells, suspects)
+    return ColumnReport(
+        schema.kinds, schema.dropped, missing, infinite, found.bad_cells, suspects, found.marks
+    )
 
 
 def left_out_warning(dropped: Mapping[str, str], known: Container[str | None]) -> str | None:

@@ -15,6 +15,7 @@ from qtriage.schema.identifiers import EMPTY, UNIQUE
 from qtriage.schema.inference import Inferred
 from qtriage.schema.kinds import cast_column
 from qtriage.schema.label_leaks import BY_VALUES_ALONE
+from qtriage.schema.number_style import describe_marks, plain
 from qtriage.wording import counted
 
 _CHANCE_REASONS = (EMPTY, UNIQUE, *BY_VALUES_ALONE)
@@ -96,7 +97,7 @@ def read(
         others=pl.DataFrame([cells[name] for name in dropped] or None, height=cells.height),
         dropped=dropped,
         format=table.format,
-        notes=table.notes,
+        notes=(*table.notes, *describe_marks(found.marks)),
     )
 
 
@@ -108,7 +109,10 @@ def _typed(name: str, table: Table, found: Inferred) -> pl.Series:
         return found.features[feature]
     if kind == "category":
         return found.features[feature].cast(pl.Categorical)
+    cells = (
+        plain(table.cells[name], found.marks[name]) if name in found.marks else table.cells[name]
+    )
     is_plain = kind == "number" and feature not in (found.schema.units or ())
     if is_plain and (name in table.kinds or feature not in found.bad_cells):
-        return cast_column(table.cells[name], "number").values
-    return table.cells[name]
+        return cast_column(cells, "number").values
+    return cells

@@ -1,6 +1,7 @@
 """What the readers make of any input, written as one table for use elsewhere."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import IO
@@ -12,8 +13,9 @@ from qtriage.escaping import escaped_cells
 from qtriage.files import refuse_overwriting, writing
 from qtriage.progress import RowsDone, reported
 from qtriage.readers import PROBLEM, ReadOptions, Table, concatenate, read_batches
-from qtriage.readers.names import distinct_names
+from qtriage.readers.names import distinct_names, is_label_column, match_names
 from qtriage.schema.cells import parse_numbers
+from qtriage.schema.number_style import describe_marks, settle_marks, with_plain_numbers
 
 SUFFIXES = (".csv", ".parquet", ".jsonl")
 
@@ -24,7 +26,14 @@ def extract(paths: Sequence[Path], reading: ReadOptions, progress: RowsDone | No
     unread = problems(table)
     if len(unread) == table.cells.height:
         raise DataError(f"Nothing could be read. {unread[0]}" if unread else "There are no rows.")
-    return table
+    names = [table.target, table.id, reading.target, reading.id, reading.on, *table.label_columns]
+    as_written = [
+        *match_names(filter(None, names), table.cells.columns).values(),
+        *filter(is_label_column, table.cells.columns),
+    ]
+    marks = settle_marks(table.cells, table.separator, skip=as_written)
+    notes = *table.notes, *describe_marks(marks)
+    return replace(table, cells=with_plain_numbers(table.cells, marks), notes=notes)
 
 
 def extract_to_file(

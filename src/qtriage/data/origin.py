@@ -3,6 +3,7 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
+from qtriage.data.keys import has_optional_keys
 from qtriage.errors import DataError
 from qtriage.readers import Table
 from qtriage.schema.columns import Schema
@@ -24,6 +25,8 @@ class Origin(Struct, frozen=True):
     """The classes that training renamed or left out. `evaluate` does the same."""
     inputs: tuple[str, ...] = ()
     """The columns of the X that an estimator was given, unless they are just the features."""
+    optional_keys: bool = False
+    """Whether the rows were records that could omit a key."""
 
     @classmethod
     def of(cls, table: Table) -> "Origin":
@@ -35,7 +38,13 @@ class Origin(Struct, frozen=True):
             sensor=table.sensor,
             label_map=dict(sorted(table.label_map.items())),
             inputs=table.inputs,
+            optional_keys=has_optional_keys(table),
         )
+
+    @property
+    def takes_absent_keys(self) -> bool:
+        """A model of release 0.1.0 tells by its format alone."""
+        return self.optional_keys or self.format == "jsonl"
 
     def under(self, schema: Schema) -> "Origin":
         """Also carrying the columns that the leak guard left out, but that help to find a row."""

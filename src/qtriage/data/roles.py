@@ -115,6 +115,7 @@ def infer_columns(table: Table) -> Inferred:
         keep=table.keep,
         drop=table.excluded,
         guard=table.guard,
+        separator=table.separator,
     )
 
 

@@ -28,9 +28,9 @@ from qtriage.models.model import Model
 from qtriage.models.protocol import Learner
 from qtriage.models.specification import Specification
 from qtriage.pipeline.fitting import fit, group_column
-from qtriage.pipeline.scoring import Tally, parts, score
+from qtriage.pipeline.scoring import Tally, features_of, parts, score
+from qtriage.readers.names import match_names
 from qtriage.readers.table import Kind, Table
-from qtriage.schema.conform import conform
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -116,7 +116,9 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         only_lists = has_lists and len(self._columns) == 1
         cells = to_cells(X, sparse_width(self._columns) is not None, only_lists)
         if has_names(X) and hasattr(self, "feature_names_in_"):
-            return Table(cells)
+            # Made of records, a frame lacks the keys that those lack.
+            has_some = bool(match_names(self._columns, cells.columns))
+            return Table(cells, header=not (has_some and self.model_.origin.takes_absent_keys))
         if hasattr(X, "columns") and set(self._columns) <= set(cells.columns):
             return Table(cells)
         if (width := sparse_width(cells.columns) or cells.width) != self.n_features_in_:
@@ -183,7 +185,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
         The effect is in log-odds, and above 0 where the cell or call speaks for the verdict.
         """
-        features = conform(self._table(X).cells, self.model_.schema)
+        features = features_of(self.model_, self._table(X)).features
         return effects(self.model_, features, decisions(self.model_, features))
 
     def save(self, folder: str | PathLike[str], replace: bool = False) -> None:

@@ -52,16 +52,17 @@ class Sample:
         self._tables = [replace(joined, cells=joined.cells.filter(kept))]
         self._draws = draws.filter(kept)
 
-    def fair(self) -> pl.DataFrame:
+    def fair(self) -> Table:
         return self._chosen(self._lowest(PROFILED_ROWS))
 
-    def even(self, rows: int) -> pl.DataFrame:
+    def even(self, rows: int) -> Table:
         """About so many, shared equally between the verdicts."""
         each = min(_ROWS_OF_A_VERDICT, -(-rows // self._draws["verdict"].n_unique()))
         return self._chosen(self._lowest(each).over("verdict"))
 
-    def _chosen(self, wanted: pl.Expr) -> pl.DataFrame:
-        return self._tables[0].cells.filter(self._draws.select(wanted).to_series())
+    def _chosen(self, wanted: pl.Expr) -> Table:
+        (table,) = self._tables
+        return replace(table, cells=table.cells.filter(self._draws.select(wanted).to_series()))
 
     @staticmethod
     def _lowest(count: int) -> pl.Expr:

@@ -105,7 +105,8 @@ class Build:
     def _conformed(self, part: str) -> pl.DataFrame:
         if part not in self._features:
             schema, rows = self.planned.plan.schema, self.planned.rows
-            self._features[part] = conform(rows.whole(part)[list(schema.columns)], schema)
+            cells = rows.whole(part)[list(schema.columns)]
+            self._features[part] = conform(cells, schema, self.planned.layout.separator)
         return self._features[part]
 
     def _training(self, work: Retrained) -> Callable[[], list[Checkpoint | Shard]]:

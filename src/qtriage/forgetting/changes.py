@@ -229,7 +229,7 @@ def _matched(
 
 
 def _features(before: Snapshot, cells: pl.DataFrame) -> np.ndarray:
-    return hash_rows(conform(cells, before.contents.plan.schema))
+    return hash_rows(conform(cells, before.contents.plan.schema, before.contents.layout.separator))
 
 
 def _forgotten_in(store: Store, before: Snapshot, rows: pl.DataFrame) -> pl.Series:

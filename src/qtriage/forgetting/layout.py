@@ -28,6 +28,8 @@ class Layout(Struct, frozen=True):
     """False where, as in JSON, a column is there only as long as some row has a value in it."""
     options: tuple[str, ...] = ()
     """The names of the reading options that shaped the rows, which later rows need too."""
+    separator: str | None = None
+    """That of the first CSV file, by which all rows' numbers are read."""
 
     @classmethod
     def of(cls, table: Table, group: str | None = None) -> "Layout":
@@ -43,6 +45,7 @@ class Layout(Struct, frozen=True):
             group=group,
             header=table.header,
             options=table.options,
+            separator=table.separator,
         )
 
     def joined_by(self, later: "Layout") -> "Layout":
@@ -89,6 +92,7 @@ class Layout(Struct, frozen=True):
             keep=[name for name in self.keep if name in present],
             drop={name: reason for name, reason in self.drop.items() if name in present},
             guard=self.guard,
+            separator=self.separator,
         ).schema
 
     def within(self, columns: list[str]) -> "Layout":

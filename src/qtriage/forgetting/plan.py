@@ -41,6 +41,8 @@ class Plan(Struct, frozen=True):
             for name in before | kinds
             if kinds.get(name) != before.get(name)
         ]
+        if not columns and self.schema.numbers != old.schema.numbers:
+            columns.append("a column's style of numbers has changed")
         if self.classes != old.classes:
             now, then = self.classes, old.classes
             came = [f"the class {name!r} is new" for name in now if name not in then]

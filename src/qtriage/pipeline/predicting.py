@@ -1,21 +1,18 @@
 """Files or a live stream to verdicts, batch by batch, as CSV or JSON Lines."""
 
-import os
-import stat
-import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 from typing import BinaryIO
 
 import polars as pl
 
+from qtriage.data.keys import has_optional_keys
 from qtriage.data.origin import Origin
 from qtriage.data.roles import find_id
 from qtriage.decision.novelty import NOVELTY_DECIMALS
 from qtriage.escaping import escaped_cells, escaped_json
 from qtriage.models.model import Model
-from qtriage.pipeline.scoring import Tally, Verdicts, batches_for, score, with_absent_fields
+from qtriage.pipeline.scoring import Tally, Verdicts, batches_for, score
 from qtriage.progress import RowsDone
 from qtriage.readers import PROBLEM, Paths, ReadOptions, Table
 from qtriage.readers.names import distinct_names, match_names
@@ -42,15 +39,18 @@ def predict(
     """Write one line for each row, in order."""
     tally = Tally()
     carried: list[str] | None = None
-    absent: list[str] = []
+    told: list[str] = []
     for table in batches_for(model, paths, reading, progress):
-        if out.tell:
-            table, absent = _mended(table, model, out.tell, absent)
         first = carried is None
         if carried is None:
-            carried = _carried_columns(table, model.origin, reading.id)
+            carried = _carried_columns(table, model.origin, reading.id, is_live=bool(out.tell))
         verdicts = score(model, table, out.explain, out.novelty)
         tally.add(table, verdicts)
+        if out.tell:
+            _tell_problems(table, out.tell)
+            if tally.absent and tally.absent != told:
+                out.tell(f"No line has had {listed(tally.absent)} so far: scored as missing.")
+            told = tally.absent
         lines = verdict_frame(table.cells, carried, verdicts, model.class_names.to_list())
         # Through text, so that a closed pipe or a full disk is Python's own error.
         text = escaped_json(lines.write_ndjson()) if out.json_lines else _as_csv(lines, first)
@@ -59,35 +59,12 @@ def predict(
     return tally
 
 
-def is_stream(paths: Sequence[Path]) -> bool:
-    """Whether an input is a pipe, which may never end."""
-    if Path("-") in paths and not stat.S_ISREG(_stdin_mode()):
-        return True
-    return any(path.exists() and not (path.is_file() or path.is_dir()) for path in paths)
-
-
-def _stdin_mode() -> int:
-    try:
-        return os.fstat(sys.stdin.fileno()).st_mode
-    except (OSError, AttributeError):  # A caller has put something else in its place.
-        return 0
-
-
-def _mended(
-    table: Table, model: Model, tell: Callable[[str], None], told: list[str]
-) -> tuple[Table, list[str]]:
-    """Tell of a stream's bad lines, and make up the JSON fields that no line has had so far."""
+def _tell_problems(table: Table, tell: Callable[[str], None]) -> None:
     problems = table.cells.get_column(PROBLEM, default=pl.Series(dtype=pl.String)).drop_nulls()
     for problem in problems.head(_PROBLEMS_TOLD):
         tell(problem)
     if len(problems) > _PROBLEMS_TOLD:
         tell(f"{len(problems) - _PROBLEMS_TOLD:,} more lines could not be read.")
-    if table.header:
-        return table, told
-    cells, absent = with_absent_fields(table.cells, model)
-    if absent and absent != told:
-        tell(f"No line has had {listed(absent)} so far: scored as missing.")
-    return replace(table, cells=cells), absent
 
 
 def verdict_frame(
@@ -113,9 +90,15 @@ def verdict_frame(
     return pl.DataFrame(dict(zip(names, copies, strict=True)) | own)
 
 
-def _carried_columns(table: Table, origin: Origin, asked_id: str | None) -> list[str]:
-    remembered = match_names(origin.carried, table.cells.columns).values()
-    wanted = [find_id(table, asked_id, origin.id), *table.carried, *remembered]
+def _carried_columns(
+    table: Table, origin: Origin, asked_id: str | None, is_live: bool
+) -> list[str]:
+    if is_live and has_optional_keys(table):  # Later lines may have what the first ones lack.
+        id_column = asked_id or origin.id or find_id(table, None)
+        wanted = [id_column, *table.carried, *origin.carried]
+    else:
+        remembered = match_names(origin.carried, table.cells.columns).values()
+        wanted = [find_id(table, asked_id, origin.id), *table.carried, *remembered]
     return list(dict.fromkeys(filter(None, wanted)))
 
 

@@ -8,21 +8,25 @@ from itertools import compress
 import numpy as np
 import polars as pl
 
+from qtriage.data.keys import absent_keys, with_keys
 from qtriage.decision.scores import REVIEW, Scores, review_verdict
 from qtriage.models.explanation import explanations
 from qtriage.models.familiarity import Marks, Oddities
 from qtriage.models.model import Model
 from qtriage.progress import RowsDone, reported
-from qtriage.readers import PROBLEM, Paths, ReadOptions, Table, read_batches
-from qtriage.readers.names import match_names
+from qtriage.readers import PROBLEM, Paths, ReadOptions, Table, concatenate, read_batches
+from qtriage.readers.names import require_names
 from qtriage.readers.reports.behaviour import check_counted_alike
-from qtriage.schema.conform import conform_counting
+from qtriage.readers.walk import as_paths, is_stream
+from qtriage.schema.conform import Conformed, conform_counting
 from qtriage.wording import counted, listed
 
 UNSEEN = "a category or call that training never saw"
 FAR_OUT = "a value far outside training's"
 USUAL = "an unknown category where training too had many rare ones"
 BLANK = "too few usable features"
+_FEWEST_TO_MISS_A_KEY = 20
+"""A few records can all lack a key by chance."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ class Verdicts:
     """The prediction of a row that needs an analyst."""
     novelty: pl.Series | None = None
     """Each row's rank among held-out training rows, if it was asked for or there is one class."""
+    absent: list[str] = field(default_factory=list)
+    """The features that no record had a key for."""
 
     @classmethod
     def of(cls, model: Model, features: pl.DataFrame) -> "Verdicts":
@@ -106,10 +112,9 @@ def score(model: Model, table: Table, explain: bool = False, novelty: bool = Fal
     check_counted_alike({*model.schema.kinds, *model.schema.dropped}, table.cells.columns)
     problems = table.cells.get_column(PROBLEM, default=pl.Series(dtype=pl.String))
     cells = table.cells.filter(problems.is_null()) if problems.count() else table.cells
-    if not cells.height:  # Such a table need not have the columns.
-        cells = pl.DataFrame(schema=dict.fromkeys(model.schema.columns, pl.String) | cells.schema)
-    features, bad_cells = conform_counting(cells, model.schema)
-    verdicts = replace(Verdicts.of(model, features), bad_cells=bad_cells)
+    features, bad_cells = features_of(model, replace(table, cells=cells))
+    absent = absent_keys(table, model.schema.columns)
+    verdicts = replace(Verdicts.of(model, features), bad_cells=bad_cells, absent=absent)
     if novelty or (len(model.classes) == 1 and model.has_novelty):
         ranks = model.novelty(features, verdicts.scores.probabilities)
         verdicts = replace(verdicts, novelty=pl.Series(ranks))
@@ -120,14 +125,31 @@ def score(model: Model, table: Table, explain: bool = False, novelty: bool = Fal
     return verdicts.among(problems) if problems.count() else verdicts
 
 
+def features_of(model: Model, table: Table) -> Conformed:
+    """Each row's features follow from that row and the model alone."""
+    schema = model.schema
+    cells = with_keys(table, schema)
+    if not cells.height:  # Such a table need not have the columns.
+        cells = pl.DataFrame(schema=dict.fromkeys(schema.columns, pl.String) | cells.schema)
+    return conform_counting(cells, schema, table.separator)
+
+
+def reading_for(model: Model, reading: ReadOptions) -> ReadOptions:
+    if reading.target is None and reading.changes_labels:
+        reading = replace(reading, target=model.origin.target)
+    # A model without a style of numbers is of release 0.1.0, which took no apostrophe off.
+    keep_apostrophes = model.schema.numbers is None
+    return replace(reading, features=model.schema.columns, keep_apostrophes=keep_apostrophes)
+
+
 def batches_for(
     model: Model, paths: Paths, reading: ReadOptions, progress: RowsDone | None = None
 ) -> Iterator[Table]:
     """The batches of files, read as that model needs them."""
-    if reading.target is None and reading.changes_labels:
-        reading = replace(reading, target=model.origin.target)
-    reading = replace(reading, features=model.schema.columns)
-    batches = read_batches(paths, reading)
+    paths = as_paths(paths)
+    batches = read_batches(paths, reading_for(model, reading))
+    if not is_stream(paths):
+        batches = _with_all_columns(model, batches)
     return reported(
         (part for each in batches for part in parts(each, model.rows_at_once)), progress
     )
@@ -139,13 +161,32 @@ def parts(table: Table, rows: int) -> Iterator[Table]:
         yield replace(table, cells=table.cells.slice(first, rows))
 
 
-def with_absent_fields(cells: pl.DataFrame, model: Model) -> tuple[pl.DataFrame, list[str]]:
-    """JSON omits what is unset, so a few lines may lack some features. Most they may not lack."""
-    found = match_names(model.schema.columns, cells.columns)
-    absent = [name for name in model.schema.columns if name not in found]
-    if not absent or len(found) < len(absent):
-        return cells, []
-    return cells.with_columns(pl.lit(None, pl.String).alias(name) for name in absent), absent
+def _with_all_columns(model: Model, tables: Iterator[Table]) -> Iterator[Table]:
+    """Refuse records of which none has a feature, or many never have one that training's all had.
+
+    The last batch is held back, so that a small file is refused before any verdict.
+    """
+    kinds = model.schema.columns
+    absent, rows, held = set(kinds), 0, list[Table]()
+    for table in tables:
+        if table.cells.height:
+            yield from held
+            held, rows = [], rows + table.cells.height
+            absent.intersection_update(absent_keys(table, kinds) if absent else ())
+        held.append(table)
+        if not absent:
+            yield from held
+            yield from tables
+            return
+    is_missing = rows >= _FEWEST_TO_MISS_A_KEY and not model.origin.takes_absent_keys
+    if rows and (is_missing or len(absent) == len(kinds)):
+        keys = concatenate(held).cells.columns
+        require_names(
+            [name for name in kinds if name in absent],
+            [key for key in keys if key not in kinds],
+            "feature",
+        )
+    yield from held
 
 
 class Tally:
@@ -153,6 +194,8 @@ class Tally:
 
     def __init__(self) -> None:
         self.rows = 0
+        self.absent: list[str] = []
+        """The features that no record has had so far."""
         self._troubles: Counter[str] = Counter()
         self._odd_rows: Counter[str] = Counter()
         self._odd_columns = {fault: Counter[str]() for fault in (UNSEEN, FAR_OUT, USUAL)}
@@ -161,6 +204,9 @@ class Tally:
 
     def add(self, table: Table, verdicts: Verdicts) -> None:
         scores, oddities = verdicts.scores, verdicts.oddities
+        if table.cells.height:
+            still = set(self.absent if self.rows else verdicts.absent)
+            self.absent = [name for name in verdicts.absent if name in still]
         self.rows += table.cells.height
         faults = {UNSEEN: oddities.unseen, FAR_OUT: oddities.far, USUAL: oddities.usual}
         for fault, marks in faults.items():
@@ -185,6 +231,8 @@ class Tally:
             for fault, each in self._odd_columns.items()
             if each and (usual or fault != USUAL)
         ]
+        if self.absent:
+            notes.append(f"No record has {listed(self.absent)}: scored as missing.")
         if self._bad_cells:
             notes.append(
                 f"Text in numeric columns was scored as missing: {listed(self._bad_cells)}."

@@ -1,6 +1,6 @@
 """The way in: paths to batches of rows, or to one table."""
 
-import os
+import io
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
@@ -11,19 +11,18 @@ from pathlib import Path
 import polars as pl
 
 from qtriage.errors import DataError, SettingsError
-from qtriage.readers import log_folders, samples, zeek
+from qtriage.readers import limits, log_folders, samples, zeek
 from qtriage.readers.calls import split_calls
 from qtriage.readers.formats import format_named, recognise
-from qtriage.readers.names import name_key, some_names
+from qtriage.readers.names import find_column, name_key, some_names
 from qtriage.readers.options import ReadOptions
 from qtriage.readers.protocol import Format
 from qtriage.readers.roles import with_roles
 from qtriage.readers.side import with_side_files
 from qtriage.readers.source import Source
 from qtriage.readers.table import FILE, PROBLEM, Table
-from qtriage.readers.walk import walk
+from qtriage.readers.walk import Paths, as_paths, walk
 
-Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 FILES_TO_PROBE = 20
 
 
@@ -34,7 +33,7 @@ def read_batches(paths: Paths, options: ReadOptions | None = None) -> Iterator[T
     columns. One without rows carries notes, or stands for an input that has no rows.
     """
     options = options or ReadOptions()
-    files = [Path(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    files = as_paths(paths)
     if not files:
         raise SettingsError("no data was given")
     if options.format is not None:
@@ -45,6 +44,12 @@ def read_batches(paths: Paths, options: ReadOptions | None = None) -> Iterator[T
 def read_table(paths: Paths, options: ReadOptions | None = None) -> Table:
     """Read everything into one table. Several files are matched by column name."""
     return concatenate(read_batches(paths, options))
+
+
+def read_array(name: str, array: bytes, format: str, options: ReadOptions) -> Table:
+    """A JSON array of records that is already in memory, read as that file would be."""
+    with closing(Source(name, lambda: io.BytesIO(array), name)) as source:
+        return concatenate(_agreeing(_tables_of_files([source], replace(options, format=format))))
 
 
 def concatenate(batches: Iterable[Table]) -> Table:
@@ -67,6 +72,9 @@ def concatenate(batches: Iterable[Table]) -> Table:
 def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
     with suppress(pl.exceptions.PolarsError):
         return pl.concat(frames, how="vertical")
+    keys = {name for frame in frames for name in frame.columns}
+    filled = sum(frame.height * frame.width for frame in frames)
+    limits.check_filled("the data", sum(map(len, frames)), len(keys), filled)
     # A call list is text in one file and a list in another.
     lists = {name for frame in frames for name in frame.select(pl.selectors.list()).columns}
     frames = [
@@ -127,9 +135,10 @@ def _tables_of_files(sources: Iterable[Source], options: ReadOptions) -> Iterato
     for source in sources:
         format = recognise(source, options)
         columns: set[str] = set()
-        tables = with_roles(format.tables(source, options), options)
+        tables = with_roles(_with_partitions(format.tables(source, options), source), options)
         for table in _without_needless_batches(tables):
-            columns.update(table.cells.columns)
+            if not (source.live and options.features):  # A stream may bring new keys for ever.
+                columns.update(table.cells.columns)
             if options.name_files:
                 table = replace(
                     table, cells=table.cells.with_columns(**{FILE: pl.lit(source.name)})
@@ -141,6 +150,16 @@ def _tables_of_files(sources: Iterable[Source], options: ReadOptions) -> Iterato
                 f"{first[0]} and {source.name} do not both have {differing}; "
                 "absent cells are missing values."
             )
+
+
+def _with_partitions(tables: Iterator[Table], source: Source) -> Iterator[Table]:
+    for table in tables:
+        added = [
+            pl.lit(value, pl.String).alias(name)
+            for name, value in source.partitions.items()
+            if not find_column(table.cells.columns, name)
+        ]
+        yield replace(table, cells=table.cells.with_columns(added)) if added else table
 
 
 def _without_needless_batches(tables: Iterator[Table]) -> Iterator[Table]:
@@ -186,6 +205,8 @@ def _agreeing(tables: Iterator[Table]) -> Iterator[Table]:
             raise DataError(
                 f"{sensor} and {table.sensor} logs cannot be read together: they count differently"
             )
+        if len(known) > limits.COLUMNS:  # Only a stream that brings ever new keys gets here.
+            spellings, known = {}, set()
         columns = set(table.cells.columns)
         renamed: dict[str, str] = {}
         for name in sorted(columns - known):

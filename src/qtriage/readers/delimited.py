@@ -1,22 +1,27 @@
 """CSV and TSV, as people and spreadsheets save them."""
 
+import re
 from collections.abc import Iterator
-from itertools import chain
-
-import polars as pl
+from itertools import chain, islice
 
 from qtriage.errors import DataError
-from qtriage.readers import calls, limits, published
-from qtriage.readers.decimals import Decimals
-from qtriage.readers.header import Opening, find_opening, sample_lines
-from qtriage.readers.names import find_column, header_names, is_call_column, is_label_column
+from qtriage.readers import limits, published
+from qtriage.readers.header import (
+    ONE_COLUMN,
+    SAMPLE_LINES,
+    Opening,
+    find_opening,
+    is_number,
+    sample_lines,
+)
 from qtriage.readers.options import ReadOptions
 from qtriage.readers.protocol import Format
-from qtriage.readers.rows import RowParser
+from qtriage.readers.sections import Section
 from qtriage.readers.source import Source
 from qtriage.readers.table import Table
 
 BYTES_A_COLUMN = 4096
+_LINED_UP = re.compile(r"^[^,;|]*\S {2,}[^\s,;|]+ [^,;|]* {2,}\S[^,;|]*$")
 
 
 def recognises(source: Source, options: ReadOptions) -> bool:
@@ -26,57 +31,56 @@ def recognises(source: Source, options: ReadOptions) -> bool:
     return True
 
 
+def has_begun(source: Source, options: ReadOptions) -> bool:
+    """Whether a stream's lines so far are enough to tell a table by."""
+    opening = find_opening(source.head())
+    if opening is None:
+        return False
+    if published.columns_without_header(opening.rows[0]):
+        return True
+    is_narrow = opening.separator == ONE_COLUMN and len(options.features) > 1
+    return len(opening.rows) > 1 and not is_narrow
+
+
 def read(source: Source, options: ReadOptions) -> Iterator[Table]:
-    opening = _opening(source)
+    opening = _opening(source, options)
     limits.check_columns(source.name, len(opening.rows[0]))
     known = published.columns_without_header(opening.rows[0])
-    if not known and not opening.has_header():
-        raise DataError(
-            f"{source.name}, line {opening.title_lines + 1}: holds values where the header should "
-            "be. Add a line of column names or, for one call trace a line, use --format traces"
-        )
-    columns = known or header_names(opening.rows[0])
+    if not known:
+        _require_header(source, opening)
     skip = opening.title_lines + (0 if known else opening.header_lines)
-    ragged = _is_ragged(columns, opening)
-    flags = published.flag_columns(known or [])
-    parser = RowParser(
-        source.name,
-        columns,
-        opening.separator,
-        ragged=ragged,
-        flags=flags,
-        live=source.live,
-        line=skip,
-    )
-    decimals = Decimals(source.name, opening.separator)
-    as_written = {find_column(columns, name) for name in (options.id, options.target, options.on)}
-    numeric = [
-        name
-        for name in columns
-        if not (
-            name in as_written or name in flags or is_call_column(name) or is_label_column(name)
-        )
-    ]
-    notes = _title_notes(source, opening)
+    section = Section(source, options, opening, lines_before=skip)
+    section.notes = _title_notes(source, opening)
     blocks = source.blocks()
-    body = b"".join(next(blocks).split(b"\n", skip)[skip:])
-    blocks = chain([body], blocks)
-    for frame in parser.frames(blocks if source.live else _tall(blocks, len(columns))):
-        if not known:
-            frame = _without_repeated_headers(frame, opening.rows[0])
-        if parser.commas_in_cells:
-            frame = decimals.rewrite(frame, numeric)
-        yield Table(frame, "csv", notes=notes + decimals.notes)
+    blocks = chain([b"".join(next(blocks).split(b"\n", skip)[skip:])], blocks)
+    if not source.live:
+        blocks = _tall(blocks, len(opening.rows[0]))
+        first = list(islice(blocks, 2))
+        blocks, section.is_whole_table = chain(first, blocks), len(first) == 1
+    yield from section.read(blocks)
 
 
-def _is_ragged(columns: list[str], opening: Opening) -> bool:
-    """Only a table with one call a column may have rows that stop early."""
-    steps = calls.step_columns(columns)
-    if not steps:
-        return False
-    at = columns.index(steps[0])
-    cells = [row[at] for row in opening.rows[1:] if at < len(row) and row[at]]
-    return calls.holds_calls(pl.Series(steps[0], cells, pl.String))
+def _require_header(source: Source, opening: Opening) -> None:
+    place = f"{source.name}, line {opening.title_lines + 1}"
+    above = sample_lines(source.head())[: opening.title_lines + 2]
+    if sum(bool(_LINED_UP.search(line)) for line in above) > 1 and (
+        opening.separator == ONE_COLUMN or opening.title_lines > 2 or not opening.has_header()
+    ):
+        raise DataError(
+            f"{source.name}: its columns are lined up with spaces, which does not tell where a "
+            "cell ends. Save it as CSV, as `nfdump -o csv` does"
+        )
+    if opening.has_header():
+        return
+    if any(line.strip() for line in above[: opening.title_lines]):
+        raise DataError(
+            f"{place}: holds values, and no line above it has a name for each of its "
+            f"{len(opening.rows[0])} cells. Save the table as CSV with a header"
+        )
+    raise DataError(
+        f"{place}: holds values where the header should be. Add a line of column names or, for "
+        "one call trace a line, use --format traces"
+    )
 
 
 def _tall(blocks: Iterator[bytes], width: int) -> Iterator[bytes]:
@@ -91,13 +95,25 @@ def _tall(blocks: Iterator[bytes], width: int) -> Iterator[bytes]:
         yield b"".join(held)
 
 
-def _opening(source: Source) -> Opening:
+def _opening(source: Source, options: ReadOptions) -> Opening:
     opening = find_opening(source.head())
-    if opening and len(opening.rows) == 1 and not published.columns_without_header(opening.rows[0]):
-        opening = find_opening(source.head(lines=opening.title_lines + opening.header_lines + 1))
+    while opening and _needs_a_row(opening, options) and source.wait_for_more():
+        opening = find_opening(source.head())
+        if source.head().count(b"\n") >= SAMPLE_LINES:
+            break
     if opening is None:
         raise DataError(f"{source.name}: the file is empty")
     return opening
+
+
+def _needs_a_row(opening: Opening, options: ReadOptions) -> bool:
+    """A header shows by the row below it, and so does a row of units."""
+    header, *rows = opening.rows
+    if published.columns_without_header(header):
+        return False
+    if len(rows) == 1 and "number" in options.features.values():
+        return len(rows[0]) == len(header) and not any(map(is_number, rows[0]))
+    return not rows
 
 
 def _title_notes(source: Source, opening: Opening) -> tuple[str, ...]:
@@ -105,15 +121,6 @@ def _title_notes(source: Source, opening: Opening) -> tuple[str, ...]:
     if not any(line.strip(' \t,;|"') for line in title):
         return ()
     return (f"{source.name}: the table starts at line {opening.title_lines + 1}, below a title.",)
-
-
-def _without_repeated_headers(frame: pl.DataFrame, header: list[str]) -> pl.DataFrame:
-    names = {at: name.strip() for at, name in enumerate(header) if name.strip()}
-    at, name = next(iter(names.items()))
-    if not (frame.to_series(at).is_in([name, header[at], f" {name}"])).any():
-        return frame
-    same = [pl.nth(at).str.strip_chars().eq_missing(name) for at, name in names.items()]
-    return frame.remove(pl.all_horizontal(same))
 
 
 FORMAT = Format("csv", recognises, read, describe=lambda table, options: published.describe(table))

@@ -2,16 +2,21 @@
 
 import csv
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from statistics import median_low
 
 from qtriage.readers import limits
-from qtriage.readers.names import is_call_column, is_label_column
+from qtriage.readers.names import is_call_column, is_label_column, name_key
 
 SAMPLE_LINES = 30
-_NUMBER = re.compile(r"\s*[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?\s*")
+NUMBER = r"\s*[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?\s*"
+ONE_COLUMN = "\x1f"
+"""The separator where no character splits the cells."""
+_NUMBER = re.compile(NUMBER)
+_WORD = re.compile(r"\s*(?!(nan|inf|infinity|null|none|n/?a|true|false)\s*$)[^\W\d]", re.IGNORECASE)
+_DIGEST = re.compile(r"[0-9a-fA-F-]{16,}")
 _OPEN_CELL = re.compile(r'(^|[,;\t|])"[^"]*$')
 _SEPARATOR_HINT = re.compile(r'"?sep=.?"?', re.IGNORECASE)
 
@@ -27,20 +32,32 @@ class Opening:
     """More where a spreadsheet's header cell holds line breaks."""
 
     def has_header(self) -> bool:
-        """Numbers can name columns, but then they count up or stand beside a name over numbers."""
-        first, below = self.rows[0], self.rows[1:]
+        """Whether the first row is unlike those below it."""
+        first, below = self.rows[0], [row for row in self.rows[1:] if row != self.rows[0]]
         numbers = [cell.strip() for cell in first if is_number(cell)]
-        if (
-            not numbers
-            or _count_up(numbers)
-            or any(len(n) > 1 and is_label_column(n) for n in first)
-        ):
+        if _count_up(numbers) or any(len(name) > 1 and is_label_column(name) for name in first):
             return True
-        return any(
-            re.match(r"\s*(?!(nan|inf|infinity|null|na)\s*$)[^\W\d]", cell, re.IGNORECASE)
-            and all(is_number(row[at]) for row in below if at < len(row))
+        columns = [
+            (cell.strip(), [row[at].strip() for row in below if at < len(row)])
             for at, cell in enumerate(first)
-        )
+        ]
+        if numbers:
+            return any(is_word(top) and all(map(is_number, cells)) for top, cells in columns)
+        names_numbers = any(top and cells and all(map(is_number, cells)) for top, cells in columns)
+        return names_numbers or not any(_is_one_of(top, cells) for top, cells in columns)
+
+
+def _is_one_of(top: str, cells: list[str]) -> bool:
+    """Whether it is a value of its column: it recurs, or is a digest, time or address like them."""
+
+    def form(cell: str) -> str:
+        return "0" if _DIGEST.fullmatch(cell) else re.sub(r"\d+", "0", cell)
+
+    if not top or not cells:
+        return False
+    if form(top).startswith("0"):
+        return form(top) in map(form, cells)
+    return cells.count(top) > 1 and len(set(cells)) > 1
 
 
 def sample_lines(head: bytes) -> list[str]:
@@ -76,7 +93,7 @@ def _separator(line: str) -> str:
     try:
         return sniffer.sniff(re.sub(r'"[^"]*"|\'', "x", line)[:4096], ",;\t|").delimiter
     except csv.Error:
-        return "\x1f"  # One column: no character splits its cells.
+        return ONE_COLUMN
 
 
 def _rows(lines: Iterable[str], separator: str) -> list[list[str]]:
@@ -93,7 +110,7 @@ def _is_title(line: str, rows: list[list[str]], lines_below: list[str]) -> bool:
         return False
     if len(first) == 1:
         # Above a table, unless it heads one column of call lists, where no line is a header.
-        following = next((text for text in lines_below if _separator(text) != "\x1f"), None)
+        following = next((text for text in lines_below if _separator(text) != ONE_COLUMN), None)
         return following is not None and not is_call_column(first[0])
     filled, width = _filled(first), median_low(map(_filled, below))
     if width == 1 and len(below[0]) == 1:
@@ -102,7 +119,8 @@ def _is_title(line: str, rows: list[list[str]], lines_below: list[str]) -> bool:
         return filled < width
     # A header can also be narrower than its rows, but then values follow it, not names.
     names_follow = _filled(below[0]) == 1 or not any(map(is_number, below[0]))
-    return names_follow and (len(first) != len(below[-1]) or filled <= width / 2)
+    is_sparse = sum(bool(cell.strip()) for cell in first) <= width / 2
+    return names_follow and (len(first) != len(below[-1]) or is_sparse)
 
 
 def _filled(row: Sequence[str]) -> int:
@@ -112,6 +130,22 @@ def _filled(row: Sequence[str]) -> int:
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
+
+
+def is_word(cell: str) -> bool:
+    """Whether it starts with a letter, and is not one of those that stand for a value."""
+    return _WORD.match(cell) is not None
+
+
+def as_header(lines: list[str], names: Collection[str]) -> Opening | None:
+    """The first line as a header, if it has most of these names in any order, case or separator."""
+    separator = _separator(lines[0])
+    rows = _rows(lines, separator)
+    shared = set(map(name_key, rows[0] if rows else ())) & set(map(name_key, names))
+    words = sum(map(is_word, shared))
+    if words < 2 or 2 * len(shared) <= min(len(names), len(rows[0])):
+        return None
+    return Opening(separator, 0, rows)
 
 
 def _count_up(numbers: list[str]) -> bool:

@@ -37,6 +37,8 @@ class ReadOptions:
     """Whether a bad line becomes a row with `PROBLEM` set, as a bad report does, or an error."""
     features: Mapping[str, Kind] = field(default_factory=dict)
     """Those of the model that will score the rows. They settle what one row alone leaves open."""
+    keep_apostrophes: bool = False
+    """Whether `'=a` in a CSV file stays so, for a model that learnt it that way."""
 
     @property
     def changes_labels(self) -> bool:

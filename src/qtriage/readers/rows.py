@@ -30,13 +30,10 @@ class RowParser:
     unset: Sequence[str] = ()
     flags: frozenset[str] = frozenset()
     """Columns that a published set is known to fill with 0 and 1."""
-    comment: str | None = None
     live: bool = False
     """Whether lines are waited for. An open quote then holds them back for one block at most."""
     line: int = 0
     """The number of lines before the next block."""
-    commas_in_cells: bool = False
-    """False while no cell can have held a comma."""
     _open_quote: bytes = b""
 
     @cached_property
@@ -49,23 +46,20 @@ class RowParser:
             }
         )
 
-    def frames(self, blocks: Iterator[bytes]) -> Iterator[pl.DataFrame]:
-        for block in blocks:
-            yield self.parse(block)
+    def finish(self) -> Iterator[pl.DataFrame]:
+        """The lines that an open quote has held back."""
         if self._open_quote:
-            yield self._parse_line_by_line(self._open_quote, final=True)
+            held, self._open_quote = self._open_quote, b""
+            yield self._parse_line_by_line(held, final=True)
 
     def parse(self, block: bytes) -> pl.DataFrame:
         overdue = self.live and bool(self._open_quote)
         block, self._open_quote = self._open_quote + block, b""
-        self.commas_in_cells |= (b'"' if self.separator == "," else b",") in block
         frame = self._parse_regular(block)
         return self._parse_line_by_line(block, overdue=overdue) if frame is None else frame
 
     def _parse_regular(self, block: bytes) -> pl.DataFrame | None:
         """Polars' reading, if the block has one whole row a line."""
-        if self.comment and self.comment.encode() in block:
-            return None
         quoted = self.quote is not None and self.quote.encode() in block
         if quoted and f"{self.separator} {self.quote}".encode() in block:
             return None
@@ -119,8 +113,7 @@ class RowParser:
                     break
                 row, problem, taken = [], "a quote is out of place or never closed", 1
                 reader, reader_start = self._reader(lines, at + 1), at + 1
-            is_comment = self.comment and lines[at].lstrip().startswith(self.comment)
-            if not is_comment and (problem or "".join(row).strip()):
+            if problem or "".join(row).strip():
                 rows.append([""] * width if problem else (row + [""] * width)[:width])
                 problems.append(problem and f"{self.name}, line {self.line + at + 1}: {problem}")
             at += taken
@@ -137,7 +130,6 @@ class RowParser:
             delimiter=self.separator,
             quotechar=self.quote,
             quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
-            escapechar="\\" if self.quote == "'" else None,
             skipinitialspace=self.quote is not None,
             strict=True,
         )
@@ -146,9 +138,12 @@ class RowParser:
         width = len(self.columns)
         too_short = len(row) < width and not self.ragged and "".join(row).strip()
         if too_short or "".join(row[width:]).strip():
-            cells = "1 cell" if len(row) == 1 else f"{len(row)} cells"
-            return f"has {cells} where the header has {width}"
+            return misfit(len(row), width)
         return None
+
+
+def misfit(cells: int, width: int) -> str:
+    return f"has {'1 cell' if cells == 1 else f'{cells} cells'} where the header has {width}"
 
 
 def count_byte(block: bytes, character: str) -> int:

@@ -14,6 +14,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any, cast
 
+import polars as pl
 from xopen import xopen
 
 from qtriage.errors import DataError
@@ -63,6 +64,8 @@ class Source:
     """Whether more may arrive later, as through a pipe."""
     in_folder: bool = False
     folder_label: str | None = None
+    partitions: dict[str, str | None] = field(default_factory=dict)
+    """The columns that the folders above it name, as `day=3/` does."""
     packed_bytes: int | None = None
     """Its stored size, for a member of an archive."""
     ends_mid_line: bool = False
@@ -114,6 +117,14 @@ class Source:
             limits.check_size(self.name, "the first line", len(head), limits.DOCUMENT_BYTES)
         self._blocks = chain([head], blocks)
         return head
+
+    def wait_for_more(self) -> bool:
+        """Lengthen the head by the next lines to arrive. False at the end."""
+        head, blocks = self.head(), self.blocks()
+        next(blocks)
+        more = next(blocks, b"")
+        self._blocks, self.first_keys = chain([head + more], blocks), None
+        return bool(more)
 
     def blocks(self) -> Iterator[bytes]:
         """Whole lines, each ended by a line feed unless the file stops short of one."""
@@ -249,6 +260,6 @@ def failing_as(name: str) -> Iterator[None]:
         yield
     except (DataError, MemoryError):
         raise
-    except Exception as error:
+    except (Exception, pl.exceptions.PanicException) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise DataError(f"{name}: cannot be read: {cause}") from error

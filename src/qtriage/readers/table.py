@@ -45,6 +45,8 @@ class Table:
     notes: tuple[str, ...] = ()
     header: bool = True
     """False where a column exists only because some row has it, as with the keys of JSON."""
+    separator: str | None = None
+    """That of a CSV file, which tells what `1,234` is where nothing else does."""
     label_map: dict[str, str | None] = field(default_factory=dict)
     """The new name that each class was given, by its old one in lower case."""
 

@@ -3,20 +3,28 @@
 import io
 import os
 import re
+import stat
 import sys
 import zipfile
-from collections.abc import Collection, Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
 
 from qtriage.errors import DataError
 from qtriage.readers import limits
 from qtriage.readers.source import Source, failing_as
 
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 ZIP_MAGIC = b"PK\x03\x04"
 _HIDDEN = re.compile(r"\..*|__MACOSX|Thumbs\.db|desktop\.ini|~\$.*")
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _PAPERWORK = re.compile(r"(LICEN[CS]E|COPYING|README)(\.(txt|md|rst))?", re.IGNORECASE)
+
+
+def as_paths(paths: Paths) -> list[Path]:
+    return [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
 def walk(
@@ -33,6 +41,20 @@ def walk(
             sources = iter([_file(path)])
         for source in sources:
             yield from _unzipped(source, 1, skipped)
+
+
+def is_stream(paths: Sequence[Path]) -> bool:
+    """Whether an input is a pipe, which may never end."""
+    if Path("-") in paths and not stat.S_ISREG(_stdin_mode()):
+        return True
+    return any(path.exists() and not (path.is_file() or path.is_dir()) for path in paths)
+
+
+def _stdin_mode() -> int:
+    try:
+        return os.fstat(sys.stdin.fileno()).st_mode
+    except (OSError, AttributeError):  # A caller has put something else in its place.
+        return 0
 
 
 def _file(path: Path) -> Source:
@@ -58,6 +80,10 @@ def _folder(
         if not (side_files and path.resolve() in side_files)
         and _is_data(path.relative_to(root).parts, _printable(path), skipped)
     ]
+    if _is_data_set(path.name for path in files):
+        files = [
+            path for path in files if _is_part(path.relative_to(root).parts, path.stat().st_size)
+        ]
     if not files:
         raise DataError(f"{root}: the folder holds no data files")
     for path in files:
@@ -66,6 +92,7 @@ def _folder(
         source.id, source.in_folder = _printable(own_name / inside), True
         source.folder_label = _printable(Path(inside.parts[0])) if inside.parent.name else None
         source.folder_label = source.folder_label or own_name.name or None
+        source.partitions = _partitions(PurePosixPath(source.id).parent.parts)
         yield source
 
 
@@ -89,6 +116,21 @@ def _is_data(parts: Sequence[str], name: str, skipped: list[str]) -> bool:
         skipped.append(name)
         return False
     return not any(_HIDDEN.fullmatch(part) for part in parts)
+
+
+def _is_data_set(names: Iterable[str]) -> bool:
+    """Whether these files are one table as Spark, Hive, Dask or pyarrow write it."""
+    return any(name == "_SUCCESS" or name.endswith(".parquet") for name in names)
+
+
+def _is_part(parts: Sequence[str], size: int) -> bool:
+    """Those tools start their own files' names with an underscore, and leave empty parts."""
+    return size > 0 and not any(part.startswith("_") and "=" not in part for part in parts)
+
+
+def _partitions(folders: Sequence[str]) -> dict[str, str | None]:
+    pairs = (map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder[1:])
+    return {key: None if value == _NULL_PARTITION else value for key, value in pairs}
 
 
 def _unzipped(source: Source, depth: int, skipped: list[str]) -> Iterator[Source]:
@@ -136,6 +178,10 @@ def _members(source: Source, archive: zipfile.ZipFile, skipped: list[str]) -> It
         if not info.is_dir()
         and _is_data(info.filename.split("/"), f"{source.name}/{info.filename}", skipped)
     }
+    if _is_data_set(parts[-1] for parts in members.values()):
+        members = {
+            info: parts for info, parts in members.items() if _is_part(parts, info.file_size)
+        }
     if not members:
         yield _refusing(source, DataError(f"{source.name}: the archive holds no data files"))
     # Zipping a folder puts its name above the class folders.
@@ -148,6 +194,7 @@ def _members(source: Source, archive: zipfile.ZipFile, skipped: list[str]) -> It
             "/".join([source.id, *inside] if source.in_folder else inside),
             in_folder=source.in_folder or len(members) > 1,
             folder_label=source.folder_label or (inside[0] if len(inside) > 1 else None),
+            partitions=source.partitions | _partitions(parts[:-1]),
             packed_bytes=info.compress_size,
         )
 

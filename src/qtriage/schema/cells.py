@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from qtriage.readers.calls import split_calls
+from qtriage.schema.number_style import plain_where_sure
 
 MISSING = [
     *("", "-", "?"),
@@ -47,7 +48,7 @@ def _parse_text(text: pl.Series) -> tuple[pl.Series, int]:
     trimmed = failed["text"].str.strip_chars().str.head(_LONGEST_NUMBER + 1)
     truth = trimmed.str.to_lowercase().replace_strict(_TRUTH, default=None)
     short = trimmed.set(trimmed.str.len_chars() > _LONGEST_NUMBER, None)
-    repaired = _as_displayed(short).fill_null(truth)
+    repaired = _as_displayed(plain_where_sure(short)).fill_null(truth)
     if repaired.count():
         numbers = numbers.fill_null(text.replace_strict(failed["text"], repaired, default=None))
     return numbers, int(failed["count"].filter(repaired.is_null() & ~trimmed.is_in(MISSING)).sum())

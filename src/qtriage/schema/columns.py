@@ -4,6 +4,7 @@ import msgspec
 
 from qtriage.readers.table import Kind
 from qtriage.schema.number_lists import ListShape
+from qtriage.schema.number_style import NumberStyle
 from qtriage.schema.units import Unit
 
 
@@ -24,6 +25,8 @@ class Schema(msgspec.Struct, frozen=True):
 
     None in a model of version 0.1.0, which has learnt such cells as missing.
     """
+    numbers: NumberStyle | None = None
+    """None in a model of version 0.1.0, for which the rows that it scores settle the style."""
 
     @property
     def reading(self) -> "Schema":

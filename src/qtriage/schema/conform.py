@@ -6,10 +6,12 @@ from typing import NamedTuple
 import polars as pl
 
 from qtriage.readers.names import require_names
+from qtriage.readers.table import Kind
 from qtriage.schema.columns import Schema
 from qtriage.schema.kinds import Column, cast_column, in_unit
 from qtriage.schema.meanings import is_duration
 from qtriage.schema.number_lists import ListShape, spread
+from qtriage.schema.number_style import MARKS, NumberStyle, plain, settle_marks, with_plain_numbers
 from qtriage.schema.parallel import map_columns
 from qtriage.schema.units import Unit
 
@@ -21,12 +23,14 @@ class Conformed(NamedTuple):
     bad_cells: dict[str, int]
 
 
-def conform(cells: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+def conform(cells: pl.DataFrame, schema: Schema, separator: str | None = None) -> pl.DataFrame:
     """The features in the schema's order, as Float32, String or List(String)."""
-    return conform_counting(cells, schema).features
+    return conform_counting(cells, schema, separator).features
 
 
-def conform_counting(cells: pl.DataFrame, schema: Schema) -> Conformed:
+def conform_counting(
+    cells: pl.DataFrame, schema: Schema, separator: str | None = None
+) -> Conformed:
     """As `conform`, and count the cells that became missing because they were unreadable."""
     wanted = schema.columns
     if schema.lists and schema.kinds.keys() <= set(cells.columns):
@@ -35,14 +39,34 @@ def conform_counting(cells: pl.DataFrame, schema: Schema) -> Conformed:
     columns = [
         cells.get_column(column).alias(name) for name, column in zip(wanted, found, strict=True)
     ]
+    if schema.numbers is None:
+        features = pl.DataFrame(columns)
+        calls = [name for name, kind in wanted.items() if kind == "calls"]
+        marks = settle_marks(features, separator, skip=calls)
+        columns = with_plain_numbers(features, marks).get_columns()
+    style = schema.numbers or NumberStyle()
 
     def cast(cells: pl.Series) -> Column:
-        column = cast_column(cells, wanted[cells.name], lists=cells.name in schema.lists)
+        if cells.name in style.whole and cells.dtype == pl.String:
+            column = _in_style(cells, wanted[cells.name], style.mark(cells.name, separator))
+        else:
+            column = cast_column(cells, wanted[cells.name], lists=cells.name in schema.lists)
         if column.bad_cells and (unit := _unit(cells.name, schema)):
             column = in_unit(cells, column, unit)
         return compact(column)
 
     return assemble(map_columns(cast, columns), schema.lists)
+
+
+def _in_style(cells: pl.Series, kind: Kind, mark: str | None) -> Column:
+    """Most columns hold plain numbers alone, and are spared the rewriting."""
+    if kind == "number" and mark != ".":
+        column = cast_column(cells, kind)
+        if not column.bad_cells:
+            return column
+    elif not cells.str.contains_any(MARKS).any():
+        return cast_column(cells, kind)
+    return cast_column(plain(cells, mark), kind)
 
 
 def _unit(name: str, schema: Schema) -> Unit | None:

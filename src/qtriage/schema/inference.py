@@ -15,6 +15,7 @@ from qtriage.schema.kinds import Column, infer_column
 from qtriage.schema.label_leaks import BY_VALUES_ALONE, LabelLeakGuard
 from qtriage.schema.meanings import unwrapped
 from qtriage.schema.number_lists import find_shape
+from qtriage.schema.number_style import Marks, NumberStyle, settle_marks, with_plain_numbers
 from qtriage.schema.parallel import map_columns
 
 ON_REQUEST = "dropped on request"
@@ -27,6 +28,8 @@ class Inferred(NamedTuple):
     schema: Schema
     features: pl.DataFrame
     bad_cells: dict[str, int]
+    marks: Marks = {}  # noqa: RUF012
+    """The columns whose numbers had decimal commas or groups."""
 
 
 class _Finding(NamedTuple):
@@ -43,11 +46,13 @@ def infer_schema(
     keep: Collection[str] = (),
     drop: Collection[str] | Mapping[str, str] = (),
     guard: bool = True,
+    separator: str | None = None,
 ) -> Inferred:
     """Decide what each column is and conform the rows, parsing each cell once.
 
     `kinds` fixes the kinds of some columns. `keep` shields columns from the leak guard, and
     `guard=False` all of them. `drop` names columns to leave out, or maps them to their reasons.
+    `separator` is that of the CSV file that the cells are from.
     """
     names = cells.columns
     kinds = kinds or {}
@@ -57,6 +62,9 @@ def infer_schema(
     kept = set(require_names(keep, names, "kept"))
     reasons = drop if isinstance(drop, Mapping) else dict.fromkeys(drop, ON_REQUEST)
     unwanted = dict(zip(require_names(reasons, names, "dropped"), reasons.values(), strict=True))
+    calls = [name for name, kind in fixed.items() if kind == "calls"]
+    marks = settle_marks(cells, separator, skip=[*unwanted, *calls])
+    plain = with_plain_numbers(cells, marks)
     label_leaks = LabelLeakGuard(labels) if guard and labels is not None else None
     inner = dict(zip(names, unwrapped(names), strict=True))
     guarded = set(names) - kept - unwanted.keys() if guard else set()
@@ -75,7 +83,7 @@ def infer_schema(
         column = compact(column)
         return _Finding(column, label_leaks.reason(column, inner[name]) if label_leaks else None)
 
-    found = dict(zip(names, map_columns(examine, cells.get_columns()), strict=True))
+    found = dict(zip(names, map_columns(examine, plain.get_columns()), strict=True))
     numbers = {
         name: column.values
         for name, (column, _) in found.items()
@@ -93,14 +101,17 @@ def infer_schema(
     if not columns:
         # With nothing else to learn from, a perfect predictor is the feature that the user means.
         if perfect := [name for name, reason in dropped.items() if reason in BY_VALUES_ALONE]:
-            return infer_schema(cells, labels, kinds=kinds, keep=perfect, drop=drop)
+            return infer_schema(
+                cells, labels, kinds=kinds, keep=perfect, drop=drop, separator=separator
+            )
         listed = "".join(f" {name!r}: {reason}." for name, reason in list(dropped.items())[:10])
         raise DataError(f"No column is left to learn from.{listed}")
-    schema = _schema(columns, dropped)
-    return Inferred(schema, *assemble(columns, schema.lists))
+    style = NumberStyle.of([column.values for column in columns], plain, marks, separator)
+    schema = _schema(columns, dropped, style)
+    return Inferred(schema, *assemble(columns, schema.lists), marks)
 
 
-def _schema(columns: list[Column], dropped: dict[str, str]) -> Schema:
+def _schema(columns: list[Column], dropped: dict[str, str], style: NumberStyle) -> Schema:
     kinds: dict[str, Kind] = {}
     lists = {}
     for column in columns:
@@ -114,7 +125,7 @@ def _schema(columns: list[Column], dropped: dict[str, str]) -> Schema:
             )
         kinds |= dict.fromkeys(features, column.kind)
     units = {column.values.name: column.unit for column in columns if column.unit}
-    return Schema(kinds, dropped, lists, units)
+    return Schema(kinds, dropped, lists, units, style)
 
 
 def holds_records(dtype: pl.DataType) -> bool:

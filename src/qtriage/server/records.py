@@ -1,11 +1,11 @@
 """JSON records to verdicts: what the server does with a request's body."""
 
-import io
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import lru_cache
 from types import GenericAlias
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -14,26 +14,25 @@ import polars as pl
 from qtriage.errors import DataError
 from qtriage.escaping import as_text
 from qtriage.models.model import Model
-from qtriage.pipeline.scoring import Verdicts, score, with_absent_fields
-from qtriage.readers import PROBLEM, ReadOptions, Table, concatenate
-from qtriage.readers.formats import TABLE_READERS
+from qtriage.pipeline.scoring import Verdicts, reading_for, score
+from qtriage.readers import PROBLEM, ReadOptions, Table
+from qtriage.readers.batches import read_array
 from qtriage.readers.limits import JSON_DEPTH, too_deep
-from qtriage.readers.names import match_names, require_names
-from qtriage.readers.roles import with_roles
-from qtriage.readers.source import Source
+from qtriage.readers.names import find_column, match_names, require_names
 from qtriage.readers.zeek.conn import NO_CONNECTION
 from qtriage.schema.cells import to_categories
+from qtriage.schema.number_style import NumberStyle
 
 SENSOR_FIELDS = {"zeek": ["proto", "conn_state"], "suricata": ["event_type", "proto", "flow"]}
 """What each of a sensor's records has. It leaves out the other fields when they are unset."""
 MOST_ROWS, MOST_FIELDS, MOST_CELLS = 100_000, 50_000, 20_000_000
 MOST_PROBABILITIES = 2_000_000
 _LONGEST_REMEMBERED = 200
-_LINES = bytes.maketrans(b"\r\n\0", b"  \n")
-"""Outside its strings a line break is only space, and JSON never holds a NUL."""
 
 Record = dict[str, msgspec.Raw]
 _PLAIN: dict[str, Any] = {"number": float | None, "category": str | int | None}
+_UNGROUPED: Any = Annotated[str, msgspec.Meta(pattern=r"^\w*$")] | int | None
+"""For a category of numbers, such as ports, where `8,080` needs reading."""
 
 
 class Verdict(msgspec.Struct):
@@ -85,14 +84,16 @@ class RecordScorer:
         return to_categories(pl.Series(cells, dtype=pl.String))
 
     def score_one(self, body: bytes) -> Verdict:
-        return self._score([_decoded(body, Record)])[0]
+        return self._score([_decoded(body, Record)], b"[" + body.removeprefix(BOM_UTF8) + b"]")[0]
 
     def score_many(self, body: bytes) -> list[Verdict]:
         plain = self._decoded_plainly(body, GenericAlias(list, self._plain))
         records = plain or _decoded(body, list[Record])
         if len(records) > (most := min(MOST_ROWS, MOST_PROBABILITIES // len(self.classes))):
             raise DataError(f"The body has {len(records):,} rows, and the limit is {most:,}.")
-        return (self._score_plain if plain else self._score)(records) if records else []
+        if plain:
+            return self._score_plain(records)
+        return self._score(records, body.removeprefix(BOM_UTF8)) if records else []
 
     def _plain_record(self) -> type | None:
         names, origin = [*self._numbers, *self._categories], self.model.origin
@@ -102,10 +103,12 @@ class RecordScorer:
             or self._id in names
         ):
             return None
-        if self.model.schema.lists:
+        kinds, style = self.model.schema.kinds, self.model.schema.numbers or NumberStyle()
+        if self.model.schema.lists or "." in style.grouping.values():
             return None
-        kinds = self.model.schema.kinds
-        fields = [(f"f{at}", _PLAIN[kinds[name]]) for at, name in enumerate(names)]
+        types = {name: _PLAIN[kinds[name]] for name in names}
+        types |= {name: _UNGROUPED for name in self._categories if name in style.whole}
+        fields = [(f"f{at}", types[name]) for at, name in enumerate(names)]
         rename = {f"f{at}": name for at, name in enumerate(names)} | {"id": self._id}
         with suppress(ValueError):  # It takes no quote or control character in a name.
             return msgspec.defstruct(
@@ -117,8 +120,9 @@ class RecordScorer:
     def _id(self) -> str:
         return self.model.origin.id or "id"
 
-    def _score(self, records: list[Record]) -> list[Verdict]:
-        cells = self._cells(records)
+    def _score(self, records: list[Record], array: bytes) -> list[Verdict]:
+        table = self._table(records, array)
+        cells = table.cells
         for name, column in match_names(self._numbers + self._categories, cells.columns).items():
             if cells[column].dtype.is_nested():
                 raise DataError(f"The field {name!r} holds a list, where one value should be.")
@@ -126,40 +130,31 @@ class RecordScorer:
         for column in set(cells.columns) - kinds.keys():
             if (name := column.partition(".")[0]) in kinds and cells[column].count():
                 raise DataError(f"The field {name!r} holds an object, where one value should be.")
-        verdicts = score(self.model, Table(cells))
+        verdicts = score(self.model, table)
         if verdicts.bad_cells:
             raise DataError(f"The field {next(iter(verdicts.bad_cells))!r} is not a number.")
-        ids = cells.get_column(self._id, default=pl.Series([None] * len(records)))
+        id_column = find_column(cells.columns, self._id) or self._id
+        ids = cells.get_column(id_column, default=pl.Series([None] * len(records)))
         return self._answers(verdicts, as_text(ids).to_list())
 
-    def _cells(self, records: list[Record]) -> pl.DataFrame:
+    def _table(self, records: list[Record], array: bytes) -> Table:
         sensor = self.model.origin.sensor
         format = sensor if sensor in SENSOR_FIELDS else "jsonl"
         if format == "jsonl":
             self._require_features(records)
         else:
             self._require_sensors(format, records)
-        lines = b"\0".join(map(msgspec.json.encode, records)).translate(_LINES)
-        _check_size(records, lines)
-        source = Source("the body", partial(io.BytesIO, lines), "body")
-        try:
-            options = ReadOptions(keep_bad_rows=True)
-            tables = TABLE_READERS[format](source, options)
-            cells = concatenate(tables if format == "jsonl" else with_roles(tables, options)).cells
-        except pl.exceptions.PolarsError as error:
-            raise DataError(f"The body cannot be read: {error}") from None
-        finally:
-            source.close()
-        if format == "jsonl" and self.model.origin.format == format:
-            cells, _ = with_absent_fields(cells, self.model)
-        for problem in cells.get_column(PROBLEM, default=pl.Series()).drop_nulls():
+        _check_size(records, array)
+        reading = reading_for(self.model, ReadOptions(keep_bad_rows=True))
+        table = read_array("the body", array, format, reading)
+        for problem in table.cells.get_column(PROBLEM, default=pl.Series()).drop_nulls():
             if not problem.endswith(NO_CONNECTION):
                 raise DataError(problem)
-        return cells
+        return table
 
     def _require_features(self, records: list[Record]) -> None:
         """A field that a record leaves out is more likely a mistake than a missing value."""
-        if self.model.origin.format == "jsonl":  # Its training rows could nest or omit fields.
+        if self.model.origin.takes_absent_keys:
             return
         shapes = list(map(frozenset, records))
         for fields in dict.fromkeys(shapes):
@@ -188,10 +183,10 @@ class RecordScorer:
         return list(map(Verdict, ids, predictions, confidence, shares, found.notes.to_list()))
 
 
-def _check_size(records: list[Record], lines: bytes) -> None:
+def _check_size(records: list[Record], array: bytes) -> None:
     """Every row gets a cell for every field of any row, so a small body could fill the memory."""
     fields = set[object]().union(*records)
-    if lines.count(b"{") > len(records):
+    if array.count(b"{") > len(records):
         fields = {path for record in records for path in _paths(record)}
     if len(fields) > MOST_FIELDS or len(fields) * len(records) > MOST_CELLS:
         raise DataError(f"{len(fields):,} different fields in {len(records):,} rows are too many.")

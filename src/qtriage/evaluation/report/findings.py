@@ -13,7 +13,8 @@ from qtriage.evaluation.metrics import ClassMetrics
 from qtriage.models.dqn.scorer import DQNScorer
 from qtriage.models.explanation import importance
 from qtriage.models.model import Model
-from qtriage.schema.conform import conform
+from qtriage.pipeline.scoring import features_of
+from qtriage.readers import Table
 
 BARS, MISTAKES, MISTAKES_OF_A_KIND, EXPLAINED_ROWS = 15, 25, 5, 200
 SHIFTED = 0.25
@@ -65,9 +66,11 @@ def plots(evaluations: Mapping[str, Evaluation], sample: Sample) -> list[Plot]:
         "Learning curve": "On samples of rows, and the mean over a model's networks. "
         "The held-out line ends where those rows joined training.",
         "Importance": "How far the log-odds of a verdict move when a cell takes typical training "
-        f"values, or a call is left out. On {even.height:,} rows, spread evenly over the verdicts.",
-        "Drift": f"How far each column has moved from training, on {fair.height:,} rows. An index "
-        f"past the line at {SHIFTED} is a large shift. On under 200 rows, chance can give it.",
+        f"values, or a call is left out. On {even.cells.height:,} rows, spread evenly over the "
+        "verdicts.",
+        "Drift": f"How far each column has moved from training, on {fair.cells.height:,} rows. "
+        f"An index past the line at {SHIFTED} is a large shift. On under 200 rows, chance can give "
+        "it.",
         "Class mix": "Probabilities assume the mix of the training rows.",
     }
     return [
@@ -87,9 +90,9 @@ def drift(model: Model, features: pl.DataFrame) -> dict[str, float]:
     return dict(medians.iter_rows())
 
 
-def _figures(evaluation: Evaluation, fair: pl.DataFrame, even: pl.DataFrame) -> list[Any]:
+def _figures(evaluation: Evaluation, fair: Table, even: Table) -> list[Any]:
     model, curves = evaluation.model, draw.one_against_rest(evaluation.outcomes)
-    moved = _bars(drift(model, conform(fair, model.schema)), "Population stability index")
+    moved = _bars(drift(model, features_of(model, fair).features), "Population stability index")
     if moved:
         moved.axes[0].axvline(SHIFTED, color="0.4", linestyle=":")
     return [
@@ -98,7 +101,7 @@ def _figures(evaluation: Evaluation, fair: pl.DataFrame, even: pl.DataFrame) -> 
         draw.roc_curves(curves),
         draw.reliability(evaluation.outcomes),
         _learning_curve(model),
-        _bars(importance(model, conform(even, model.schema)), "Mean change in log-odds"),
+        _bars(importance(model, features_of(model, even).features), "Mean change in log-odds"),
         moved,
         _class_mix(evaluation),
     ]

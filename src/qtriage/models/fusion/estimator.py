@@ -14,7 +14,7 @@ from qtriage.models.fusion.learner import FusionLearner
 from qtriage.models.fusion.scorer import Candidate, FusionScorer
 from qtriage.models.fusion.settings import NAMES, PARTS, part
 from qtriage.models.specification import Specification
-from qtriage.schema.conform import conform
+from qtriage.pipeline.scoring import features_of
 
 
 @dataclass(repr=False, eq=False)
@@ -92,7 +92,7 @@ class FusionClassifier(Classifier):
 
     def member_probabilities(self, X: Any) -> dict[str, np.ndarray]:
         """Each member's own class probabilities, by its name."""
-        features = conform(self._table(X).cells, self.model_.schema)
+        features = features_of(self.model_, self._table(X)).features
         members = self._fusion().ensemble.members
         return {member.name: member.votes(features, 1).probabilities[0] for member in members}
 

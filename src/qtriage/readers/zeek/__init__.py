@@ -58,7 +58,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[Table]:
     yield table
     present: set[str] = set()
     others, names = 0, HostNames()
-    for frame in records.frames(source):
+    for frame in records.frames(source, features=options.features):
         cells = pl.concat([standard, frame], how="diagonal_relaxed")
         is_other = conn.other_records(cells)
         others += int(is_other.sum())

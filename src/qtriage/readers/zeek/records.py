@@ -1,6 +1,6 @@
 """The records of any Zeek log, TSV or JSON, as the text that its TSV would hold."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import polars as pl
 
@@ -14,10 +14,12 @@ def is_json(source: Source) -> bool:
     return source.head().lstrip().startswith(b"{") or bool(json_lines.first_keys(source))
 
 
-def frames(source: Source, schema: json_lines.Schema | None = None) -> Iterator[pl.DataFrame]:
+def frames(
+    source: Source, schema: json_lines.Schema | None = None, features: Collection[str] = ()
+) -> Iterator[pl.DataFrame]:
     """`schema` spares parsing the other fields of JSON."""
     if is_json(source):
-        return (_as_in_tsv(respelt(frame)) for frame in json_lines.frames(source, schema))
+        return map(_as_in_tsv, map(respelt, json_lines.frames(source, schema, features)))
     return map(respelt, tsv.frames(source))
 
 

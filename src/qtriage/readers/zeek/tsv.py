@@ -20,7 +20,10 @@ _DEFAULT_FIELDS = {
 }
 _HEADER = re.compile(rb"^[ \t]*#(separator |fields\s+(\S+\s+)*?ts\s)", re.MULTILINE)
 _DIRECTIVE = re.compile(rb"(#(?:[a-z# ].*)?)(?:\n|$)")
-_BARE_ROW = re.compile(rb"\d+\.\d+\t\w+\t[\da-f.:]+\t\d+\t[\da-f.:]+\t\d+\t[a-z_]+\t")
+_BARE_ROW = re.compile(
+    rb"(?:[^\n]*\n)??(\d+\.\d+\t\w+\t[\da-f.:]+\t\d+\t[\da-f.:]+\t\d+\t[a-z_]+\t.*)"
+)
+"""In the first line or, since that may be cut, the second."""
 _ESCAPE = re.compile(rb"\\x([0-9a-fA-F]{2})|\\(\\)")
 
 
@@ -95,7 +98,9 @@ class _Log:
 
     def _default_fields(self, block: bytes) -> list[str]:
         """`tail -f` starts below the header."""
-        width = block.lstrip(b"\n").partition(b"\n")[0].count(b"\t") + 1
+        lines = block.lstrip(b"\n")
+        whole = _BARE_ROW.match(lines)
+        width = (whole[1] if whole else lines.partition(b"\n")[0]).count(b"\t") + 1
         if width not in _DEFAULT_FIELDS:
             raise DataError(
                 f"{self.name}: has no #fields line, and its {width} fields are not Zeek's default "

@@ -58,7 +58,7 @@ def reproduce_fusion(split: Split, budget: SearchLimits, study: Study) -> Report
         split = Split(_few(split.train, study.seed), _few(split.test, study.seed), None)
         budget = replace(budget, trials=min(budget.trials or _QUICK_TRIALS, _QUICK_TRIALS))
     found, y = infer_columns(split.train), split.train.labels
-    X, X_test = found.features, conform(split.test.cells, found.schema)
+    X, X_test = found.features, conform(split.test.cells, found.schema, split.test.separator)
     y_test, notes = align_labels(split.test.labels, list(class_counts(y)))
     seeds = [seed + study.seed for seed in SEEDS]
     ours = FusionClassifier(kinds=found.schema.kinds, keep=X.columns, random_state=seeds[0])
