@@ -19,6 +19,7 @@ def inferred(name, cells, **options):
         ("Duration", {"00:00:04.096": 4.096, "10:02:33": 36153, "0:00:04,5": 4.5}),
         ("Duration", {"02:33.6": 153.6, "4:05": 245, "27:15:00": 98100, "-0:00:02": -2}),
         ("td", {time(0, 1, 4, 500_000): 64.5, time(3): 10800}),
+        ("td", {"1899-12-31 00:00:04": 4, "1899-12-30T01:00:00": 3600, "NaT": None}),
         ("a", {"00:00:04": 4, "00:12:00": 720, "02:00:00": 7200}),
         ("a", {"0 days 00:00:04.096000": 4.096, "-1 days +23:59:59": -1}),
         ("a", {"1 day, 2:00:01": 93601, "1.02:00:01": 93601, "1+02:00:01": 93601}),
@@ -75,6 +76,21 @@ def test_lists_of_varying_length_are_summarised_too(name, last):
     ]
     nothing = (None,) * 6
     assert features.rows()[:3] == [(60, 80, 2, 60, 70, 80), nothing, nothing]
+
+
+@pytest.mark.parametrize("dtype", [pl.Boolean, pl.UInt8])
+def test_lists_of_flags_are_numbers(dtype):
+    cells = pl.Series([[1, 0], [0, 1]]).cast(pl.List(dtype))
+    assert inferred("a", cells).features.rows() == [(1, 0), (0, 1)]
+
+
+def test_whole_numbers_too_large_for_call_ids_are_quantities():
+    cells = [[1400 + row] * (row % 3 + 1) for row in range(20)]
+    assert list(inferred("a", cells).schema.lists) == ["a"]
+
+
+def test_a_few_long_lists_do_not_widen_every_row():
+    assert inferred("a", [[0.5] * 4000, *[None] * 99]).features.width == 20
 
 
 def test_a_list_of_another_length_is_missing_and_counted():

@@ -33,13 +33,18 @@ def share_given_away(values: pl.Series, labels: pl.Series) -> float:
 
 
 def uncertainty_coefficient(values: pl.Series, labels: pl.Series) -> float:
-    """Theil's U: the two columns' mutual information, as a share of the smaller entropy."""
+    """Theil's U: the two columns' mutual information, as a share of the smaller entropy.
+
+    Twice the information that unrelated columns show by chance is taken off.
+    """
     pairs, rows = _contingency(values, labels), len(values)
     joint, of_value, of_class = (
         pairs.sort("len", "of_value", "of_class")["len", "of_value", "of_class"].to_numpy().T / rows
     )
     entropy = min(-joint @ np.log(of_value), -joint @ np.log(of_class))
-    return float(joint @ np.log(joint / (of_value * of_class)) / entropy) if entropy > 0 else 0.0
+    by_chance = (pairs["value"].n_unique() - 1) * (pairs["class"].n_unique() - 1) / (2 * rows)
+    information = joint @ np.log(joint / (of_value * of_class)) - 2 * by_chance
+    return float(information / entropy) if entropy > 0 else 0.0
 
 
 def _contingency(values: pl.Series, labels: pl.Series) -> pl.DataFrame:

@@ -61,6 +61,7 @@ _BY_TEXT = {
     r"|^(\d\d/\d\d-)?\d\d?:\d\d:\d\d([.,]\d+)?( ?[AP]M)?$"
     rf"|(?i)^([a-z]{{3,9}},? )?(\d\d?[ /-])?({_MONTH})[a-z]*[ ./-]+\d[ -~]*(\d:\d\d|\d{{4}}$)",
 }
+_FLAG = r"(?i)^([01](\.0)?|t|true|f|false|y|yes|n|no)$"
 _SHORT_CLOCK = r"^\d\d?:\d\d(\.\d+)?( ?[AP]M)?$"
 
 _FEWEST_ROWS = 20
@@ -83,8 +84,10 @@ def can_be_ids(cells: pl.Series) -> bool:
 
 
 def _are_flags(cells: pl.Series) -> bool:
-    numbers = cells.cast(pl.Float64, strict=False)
-    return cells.count() > 2 and ((numbers == 0) | (numbers == 1)).sum() == cells.count()
+    if cells.count() <= 2 or cells.head(_FEWEST_ROWS).drop_nulls().n_unique() > 2:
+        return False
+    distinct = cells.unique().drop_nulls().cast(pl.String)
+    return len(distinct) <= 2 and distinct.str.contains(_FLAG).all()
 
 
 def identifier_reason(column: Column, cells: pl.Series, name: str) -> str | None:
@@ -102,10 +105,17 @@ def identifier_reason(column: Column, cells: pl.Series, name: str) -> str | None
         return EMPTY
     if column.kind == "category":
         return None if meanings.is_destination_port(name) else _text_reason(values, name)
+    if column.unit == "seconds" or (column.unit and _are_mostly_scaled(cells, values)):
+        return None
     # Where most cells hold 0 for "none", addresses and dates pass for stray text among numbers.
     if column.bad_cells > _FEW_PLACEHOLDERS and values.n_unique() <= _FEW_PLACEHOLDERS:
         return _text_reason(to_categories(cells), name)
     return _number_reason(values, name)
+
+
+def _are_mostly_scaled(cells: pl.Series, numbers: pl.Series) -> bool:
+    """No counter or time is written as `1.7 M`, but a stray cell may look so."""
+    return cells.cast(pl.Float64, strict=False).count() < 0.95 * numbers.count()
 
 
 def counts_from_start(numbers: pl.Series, times: Iterable[pl.Series]) -> bool:
@@ -133,10 +143,10 @@ def _bounds(numbers: pl.Series) -> tuple[float, float]:
 def _name_reason(column: Column, name: str) -> str | None:
     words, values = name_words(name), column.values
     reason = next((reason for reason, pattern in _BY_NAME.items() if pattern.search(words)), None)
-    if reason is None or column.kind != "number":
-        return reason
-    if _are_flags(values):
+    if reason is None or _are_flags(values):
         return None
+    if column.kind != "number":
+        return reason
     # `stime` is also a process's time in the kernel, in ticks or hundredths of a second.
     if words.endswith(("stime", "ltime")) and _bounds(values)[1] < _EPOCH_SECONDS[0]:
         return None if (values.round(2) == values).all() else reason
@@ -163,6 +173,12 @@ def _text_reason(values: pl.Series, name: str) -> str | None:
         return SOURCE_PORT
     if len(distinct) < _FEWEST_ROWS:
         return None
+    if meanings.is_moment(name):  # Unix times, among dates or words.
+        numbers = distinct.cast(pl.Float64, strict=False).drop_nulls()
+        if len(numbers) > len(distinct) / 2 and _are_times(numbers, name):
+            return TIMESTAMP
+    if meanings.is_port(name) and _are_client_ports(values.cast(pl.Float64, strict=False)):
+        return SOURCE_PORT if len(distinct) > values.count() / 3 else None
     placeholders = distinct.filter(means_no_value(distinct))
     filled = values.count() - int(values.is_in(placeholders.implode()).sum())
     if _is_named_as_ids(name) and len(distinct) > filled / 3:
@@ -172,7 +188,9 @@ def _text_reason(values: pl.Series, name: str) -> str | None:
 
 def _written_as(distinct: pl.Series, name: str) -> str | None:
     """Addresses or times, by their form. A few words without digits among them mean "none"."""
-    written = distinct.filter(distinct.str.contains(r"[1-9][^.:/ -]*[.:/ -]|[.:/ -].*[1-9]|::|f:f"))
+    written = distinct.filter(
+        distinct.str.contains(r"[1-9][^.:/ -]*[.:/ -]|[.:/ -].*[1-9]|::|[a-fA-F]:")
+    )
     words = len(distinct) - len(written)
     if words > max(min(len(written), _FEW_PLACEHOLDERS), 0.1 * len(distinct)):
         return None

@@ -8,7 +8,7 @@ from qtriage.errors import DataError
 from qtriage.readers.names import literal_name
 from qtriage.readers.table import Kind
 from qtriage.schema.cells import parse_numbers, to_calls, to_categories
-from qtriage.schema.meanings import is_destination_port
+from qtriage.schema.meanings import is_destination_port, is_port, is_source_port
 from qtriage.schema.number_lists import holds_quantities, to_number_lists
 from qtriage.schema.units import Unit, find_unit, with_unit
 
@@ -16,7 +16,7 @@ _BAD_SHARE = 0.05
 _MANY_NUMBERS, _FEW_WORDS = 20, 3
 _ZERO, _ONE = pl.Series(["0"]), pl.Series(["1"])
 _ROWS_WORTH_A_SHORTCUT = 2000
-_HIGHEST_PORT = 65_535
+_LOWEST_SERVICE, _HIGHEST_PORT = 20, 65_535
 _SAMPLED_VALUES, _SAMPLED_CHARACTERS = 200, 600
 
 _OPENS_A_LIST_OF_NUMBERS = r"^[\s\[({'\x22]*[-+]?\.?[0-9][^,;|\s]*[,;|\s]"
@@ -77,7 +77,7 @@ def infer_column(cells: pl.Series, name: str, kind: Kind | None = None) -> Colum
     if column.bad_cells:
         column = _infer_text(cells, name, column, is_number=kind == "number")
     is_plain = kind is None and column.kind == "number" and not column.holds_number_lists
-    if is_plain and is_destination_port(name) and are_ports(column.values):
+    if is_plain and _holds_ports(column.values, name):
         return cast_column(cells, "category")
     return column
 
@@ -92,6 +92,15 @@ def _text_flags(cells: pl.Series) -> Column | None:
     if not (ones | (cells == _ZERO)).all():
         return None
     return Column("number", ones.cast(pl.Float32).alias(literal_name(cells.name)))
+
+
+def _holds_ports(numbers: pl.Series, name: str) -> bool:
+    if is_destination_port(name):
+        return are_ports(numbers)
+    if not is_port(name) or is_source_port(name):
+        return False
+    # Under a name such as `ConnectPort`, small numbers count calls.
+    return are_ports(numbers) and (numbers >= _LOWEST_SERVICE).sum() > numbers.count() / 2
 
 
 def are_ports(numbers: pl.Series) -> bool:

@@ -74,6 +74,8 @@ class LabelLeakGuard:
             return None
         if (claim or self._names_a_class(name, values)) and self._agrees(values):
             return OTHER_LABEL
+        if claim == Claim.FAINT and is_text and self._names_a_class(name, values):
+            claim = Claim.LIKELY
         if self._gives_away(values, claim):
             return GIVES_AWAY
         if self._follows_from_class(values):

@@ -16,7 +16,9 @@ _ONLY_A_LABEL = re.compile(
 )
 _A_LABEL = re.compile(r"(?<!flow )(?<!mpls )\blabels?$|^label\b")
 _KIND_OF_THREAT = re.compile(rf"\b({_THREAT}) ?({_GROUPING}|{_DETAIL})( (name|id|code|\d+))?$")
-_ONLY_A_GROUPING = re.compile(rf"^({_GROUPING}|is ({_THREAT}))( ({_DETAIL}|\d+))?$")
+_ONLY_A_GROUPING = re.compile(
+    rf"^((detailed |fine |coarse |multi )?({_GROUPING})|is ({_THREAT}))( ({_DETAIL}|\d+))?$"
+)
 _ANY_THREAT = re.compile(rf"\b({_THREAT}|family|tactic|technique|verdict)\b")
 _ANY_WORD = re.compile(
     rf"\b({_THREAT}|{_GROUPING}|target|outcome)\b|^(y|(sample )?type)$",

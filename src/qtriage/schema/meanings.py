@@ -89,6 +89,11 @@ def lists_tokens(name: str) -> bool:
     return _says(_TOKENS, name) and not lists_quantities(name)
 
 
+def is_port(name: str) -> bool:
+    """Of either end, as `remote_port` is."""
+    return name_words(name).split()[1:] == ["port"] and not is_quantity(name)
+
+
 def is_source_port(name: str) -> bool:
     return _says(_SOURCE_PORT, name) and not is_quantity(name)
 

@@ -12,6 +12,8 @@ MOST_PLACES, RAGGED_PLACES = 4096, 16
 _SUMMARIES = ("length", "min", "mean", "max")
 _ITEMS_JUDGED = 8
 _MOST = 0.9
+_MOST_CALL_IDS, _MANY = 1024, 10
+"""Sandboxes hook, and kernels have, a few hundred calls."""
 _BRACKETED = r"^\s*[\[({]"
 _ONE_NUMBER = r"^\s*[-+]?(\d{1,3}(([, ]\d{3})+|(,\d\d)+,\d{3})([.,]\d+)?|[\d.]+,\d+)\s*$"
 """With marks between its thousands, or a decimal comma."""
@@ -38,16 +40,22 @@ def holds_quantities(cells: pl.Series, name: str, stated: bool = False) -> bool:
     """
     lists = _as_lists(cells)
     items = lists.list.head(_ITEMS_JUDGED).explode(empty_as_null=False)
+    if not (items.dtype.is_numeric() or items.dtype in (pl.String, pl.Boolean)):
+        return False
     numbers, bad_items = parse_numbers(items)
     if not numbers.count() or bad_items > (1 - _MOST) * len(items):
         return False
     lengths = _filled_lengths(lists)
     if not cells.dtype.is_nested() and not _are_written_as_lists(cells, lengths):
         return False
+    numbers = numbers.cast(pl.Float64)
     # Call ids are padded with -1, and pandas can write them as 112.0.
     if stated or lists_quantities(name) or ((numbers % 1 != 0) | (numbers < -1)).any():
         return True
-    return not lists_tokens(name) and (_usual_length(lengths) or 0) > 1
+    if lists_tokens(name):
+        return False
+    are_large = (numbers.unique() > _MOST_CALL_IDS).sum() >= _MANY
+    return bool(are_large or (_usual_length(lengths) or 0) > 1)
 
 
 def _are_written_as_lists(text: pl.Series, lengths: np.ndarray) -> bool:
@@ -72,7 +80,9 @@ def to_number_lists(cells: pl.Series) -> tuple[pl.Series, int]:
 def find_shape(lists: pl.Series) -> ListShape:
     lengths = _filled_lengths(lists)
     usual, longest = _usual_length(lengths), int(lengths.max(initial=1))
-    places = min(usual, MOST_PLACES) if usual else min(longest, RAGGED_PLACES)
+    # Every row gets a cell for each place, so a few long lists must not set their number.
+    is_common = len(lengths) >= (1 - _MOST) * len(lists)
+    places = min(usual, MOST_PLACES) if usual and is_common else min(longest, RAGGED_PLACES)
     return ListShape(places, summarised=bool(np.any(lengths != places)))
 
 

@@ -19,6 +19,7 @@ _CLOCK = (
     r"^(?:(?<days>-?\d+)(?: ?d(?:ays?)?,? \+?|[.+]))??(?<minus>-)?"
     r"(?:(?<hours>\d+):)?(?<minutes>\d+):(?<seconds>[0-5]\d(?:\.\d*)?)$"
 )
+_SPREADSHEET_DAY_ZERO = r"^(1899-12-3[01]|1900-01-00)[ T]"
 _TERMS = {
     "d|days?": 86400,
     "h|hrs?|hours?": 3600,
@@ -31,6 +32,7 @@ _TERMS = {
 _SPELT_OUT = "^" + "".join(f"(?:({_AMOUNT}) ?(?:{unit}),? ?)?" for unit in _TERMS) + "$"
 _ISO_8601 = r"^P(\d+D)?(T([\d.]+[HMS])+)?$"
 _ON_A_DIAL = r"^([01]?\d|2[0-3]):\d\d(:\d\d)?([.,]\d*)?$|^\d\d:\d\d[.,]\d+$"
+_DATE_WITH_COLONS = r"^(19|20)\d\d:[01]\d:[0-3]\d$"
 _UNDER_AN_HOUR = r"^(00?:\d\d:\d\d|\d\d?:\d\d[.,])"
 
 
@@ -38,7 +40,7 @@ def find_unit(spellings: pl.Series, name: str) -> Unit | None:
     """The unit of a column, from those of its distinct cells that are no plain numbers."""
     spellings = spellings.str.strip_chars()
     spellings = spellings.filter(spellings.str.contains(r"^[-+P]?T?[0-9]"))
-    if spellings.is_empty():
+    if spellings.str.contains(_DATE_WITH_COLONS).sum() >= len(spellings) / 2:
         return None
     counts = _counts(spellings).count()
     seconds = 0 if _are_times_of_day(spellings, name) else _seconds(spellings).count()
@@ -60,11 +62,13 @@ def with_unit(cells: pl.Series, numbers: pl.Series, unit: Unit) -> tuple[pl.Seri
     unread = text.filter(numbers.is_null()).unique().drop_nulls()
     amounts = (_seconds if unit == "seconds" else _counts)(unread.str.strip_chars())
     filled = numbers.fill_null(text.replace_strict(unread, amounts, default=None))
-    return filled, filled.count() - numbers.count()
+    not_a_time = int((text == "NaT").sum())  # pandas' missing duration.
+    return filled, filled.count() - numbers.count() + not_a_time
 
 
 def _are_times_of_day(spellings: pl.Series, name: str) -> bool:
     """`10:15:00` is one, unless the name says otherwise or most such cells are under an hour."""
+    spellings = spellings.str.replace(_SPREADSHEET_DAY_ZERO, "")
     if is_duration(name) or spellings.str.contains(_ON_A_DIAL).sum() < len(spellings) * 0.9:
         return False
     return is_moment(name) or spellings.str.contains(_UNDER_AN_HOUR).sum() <= len(spellings) / 2
@@ -80,7 +84,8 @@ def _counts(text: pl.Series) -> pl.Series:
     parts = _plain(text).str.extract_groups(_SCALED).struct.unnest()
     base = pl.when(pl.col("binary").is_null()).then(1000.0).otherwise(1024.0)
     power = pl.col("prefix").str.to_lowercase().replace_strict(_POWERS, default=0)
-    return parts.select(pl.col("amount").cast(pl.Float64, strict=False) * base**power).to_series()
+    counts = parts.select(pl.col("amount").cast(pl.Float64, strict=False) * base**power)
+    return counts.to_series().set(~text.str.contains("[A-Za-z]$").fill_null(False), None)
 
 
 def _seconds(text: pl.Series) -> pl.Series:
@@ -91,7 +96,7 @@ def _seconds(text: pl.Series) -> pl.Series:
 
 def _clock_seconds(text: pl.Series) -> pl.Series:
     """As nfdump, spreadsheets, Python, pandas, .NET and Splunk write them."""
-    parts = text.str.extract_groups(_CLOCK).struct.unnest()
+    parts = text.str.replace(_SPREADSHEET_DAY_ZERO, "").str.extract_groups(_CLOCK).struct.unnest()
     days, hours, minutes, seconds = (
         pl.col(part).cast(pl.Float64, strict=False)
         for part in ("days", "hours", "minutes", "seconds")
