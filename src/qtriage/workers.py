@@ -12,8 +12,15 @@ import signal
 import threading
 import time
 import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    CancelledError,
+    Future,
+    ThreadPoolExecutor,
+    wait,
+)
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from importlib import import_module
@@ -93,6 +100,34 @@ def run_in_order(calls: Iterable[Callable[[], Result]]) -> Iterator[Result]:
             while turn in early:
                 yield early.pop(turn)
                 turn += 1
+
+
+def run_in_threads(
+    calls: Sequence[Callable[[Progress | None], Result]],
+    jobs: int | None,
+    progress: Progress | None,
+) -> list[Result]:
+    """For a few calls whose libraries release the interpreter's lock, so that no process starts.
+
+    The last call runs in this thread and reports its progress. If it fails or is interrupted, the
+    others end at their next report.
+    """
+    helpers = 0 if _in_worker else min(count_jobs(jobs), len(calls)) - 1
+    if not helpers:
+        return [call(progress) for call in calls]
+    ended = threading.Event()
+
+    def watch(done: int, total: int) -> None:
+        if ended.is_set():
+            raise CancelledError
+
+    with ThreadPoolExecutor(helpers) as pool:
+        try:
+            others = [pool.submit(call, watch) for call in calls[:-1]]
+            last = calls[-1](progress)
+            return [*(other.result() for other in others), last]
+        finally:
+            ended.set()
 
 
 def count_jobs(jobs: int | None) -> int:

@@ -22,17 +22,21 @@ def test_train_says_what_it_kept_and_predict_uses_it(qtriage, saved, flows):
     assert predicted.to_list() == load("model").predict(flows).tolist()
 
 
-def test_the_default_model_needs_neither_xgboost_nor_optuna(saved, flows, model):
+def test_a_few_rows_are_scored_without_any_slow_import(saved, flows):
     program = (
         "import sys, atexit, qtriage.cli\n"
-        "atexit.register(lambda: print(sorted({'xgboost', 'optuna'} & set(sys.modules))))\n"
+        "slow = {'jax', 'optuna', 'sklearn', 'xgboost'}\n"
+        "atexit.register(lambda: print(sorted(slow & set(sys.modules))))\n"
         "qtriage.cli.main()"
     )
     data = saved(flows)
-    for arguments in (["predict", model, data], ["train", data, "-o", "m", "--set=steps=1"]):
+    for arguments, imported in [
+        (["train", data, "-o", "m", "--set=dqn.steps=1"], ["jax", "xgboost"]),
+        (["predict", "m", data], []),
+    ]:
         command = [sys.executable, "-c", program, *arguments]
         done = subprocess.run(command, capture_output=True, text=True, check=True, cwd=data.parent)
-        assert done.stdout.endswith("[]\n")
+        assert done.stdout.endswith(f"{imported}\n")
 
 
 def test_train_takes_what_tune_found(qtriage, saved, flows, tmp_path):

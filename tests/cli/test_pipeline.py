@@ -76,11 +76,41 @@ def test_a_clone_of_a_loaded_model_trains_the_same_model(flows, tmp_path, estima
 
 
 def test_an_operating_point_costs_a_fusion_no_more_training(flows, monkeypatch):
-    fits, fit = [], TreeLearner.fit
+    fits, fit = [], TreeLearner.fit_holding_out
     monkeypatch.setattr("qtriage.workers._in_worker", True)
-    monkeypatch.setattr(TreeLearner, "fit", lambda *arguments: fits.append(1) or fit(*arguments))
-    clone(FUSION).set_params(folds=3, **BUDGET).fit(flows.drop("label"), flows["label"])
-    assert len(fits) == 3
+    monkeypatch.setattr(
+        TreeLearner, "fit_holding_out", lambda *arguments: fits.append(1) or fit(*arguments)
+    )
+    for folds, budget in (None, 0.2), (3, 0.01):
+        fits.clear()
+        fusion = clone(FUSION).set_params(folds=folds, **BUDGET | {"max_false_alarms": budget})
+        fusion.fit(flows.drop("label"), flows["label"])
+        assert len(fits) == (folds or 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "model"),
+    [
+        ("", "fusion"),
+        ("--set reward_exponent=1 --set dqn.steps=5", "fusion"),
+        ("--preset fusion-paper", "fusion"),
+        ("--set steps=5", "dqn"),
+        ("--device cpu", "dqn"),
+        ("--preset sinner", "dqn"),
+        ("--shards 2", "dqn"),
+        ("--shards 2 --model fusion", "fusion"),
+    ],
+)
+def test_options_that_belong_to_the_dqn_mean_the_dqn(
+    qtriage, saved, flows, monkeypatch, options, model
+):
+    def refuse(specification, *_):
+        raise DataError(f"It is {specification.learner.model}.")
+
+    monkeypatch.setattr("qtriage.pipeline.fitting.fit", refuse)
+    monkeypatch.setattr("qtriage.workers.warm_up", lambda workers: None)
+    result = qtriage("train", saved(flows), "-o", "model", *options.split(), status=3)
+    assert f"It is {model}." in result.err
 
 
 def test_tune_takes_the_operating_point(qtriage, saved, flows):

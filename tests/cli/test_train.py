@@ -82,7 +82,8 @@ def test_a_refusal_names_the_cause_and_spares_the_old_model(
 ):
     old = shutil.copytree(model, tmp_path / "model") / "model.safetensors"
     path = saved(change(flows)) if change else "absent.csv"
-    assert cause in qtriage("train", path, "-o", "model", *options, status=status).err
+    output = [] if "-o" in options else ["-o", "model"]
+    assert cause in qtriage("train", path, *output, *options, status=status).err
     assert old.read_bytes() == (model / old.name).read_bytes()
 
 

@@ -34,7 +34,8 @@ def follow(qtriage, serving, monkeypatch):
                         monkeypatch.setattr("sys.stdin", lines)
                         printed.append(qtriage(*arguments))
                     case ["qtriage", "train" | "validate" as command, *arguments]:
-                        printed.append(qtriage(command, *arguments, "--set", "steps=100"))
+                        short = "steps=100" if "--shards" in arguments else "dqn.steps=100"
+                        printed.append(qtriage(command, *arguments, "--set", short))
                     case ["qtriage", *arguments]:
                         printed.append(qtriage(*arguments))
                     case _:

@@ -8,8 +8,7 @@ from qtriage.models.registry import find, kinds_with
 
 ESTIMATORS = [find(kind, "estimator") for kind in kinds_with("estimator")]
 QUICKER = {
-    "FusionClassifier": {"members": ["trees"], "trees": {"n_estimators": 8}, "combine": "vote"}
-    | {"folds": 2, "n_jobs": 1},
+    "FusionClassifier": {"trees": {"n_estimators": 8}},
     "ShardedClassifier": {"n_shards": 2, "rare_rows": 0, "n_jobs": 1},
 }
 SAMPLED = "repeats of a row are drawn, held out and sharded one by one, and a weighted row as one"

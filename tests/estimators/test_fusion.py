@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 import scipy.sparse
+from msgspec.structs import replace
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
@@ -13,7 +14,12 @@ from qtriage import DQNClassifier, FusionClassifier, load
 from qtriage.data.examples import Examples
 from qtriage.errors import ModelError, SettingsError
 from qtriage.estimators.adapter import to_learner
+from qtriage.models.calibration import Calibration
+from qtriage.models.dqn.learner import DQNLearner
 from qtriage.models.file import to_bytes
+from qtriage.models.fusion.scorer import WeightedVote
+from qtriage.models.trees.scorer import TreeScorer
+from qtriage.schema.conform import conform
 
 TREES = {"n_estimators": 8}
 SMALL = {"folds": 2, "trees": TREES, "dqn": {"steps": 150}, "combiner": {"steps": 150}, "n_jobs": 1}
@@ -64,6 +70,62 @@ def test_neither_row_order_nor_jobs_change_a_byte(fitted):
     assert to_bytes(again.model_) == to_bytes(fitted.model_)
 
 
+@pytest.fixture(scope="module")
+def default():
+    noisy = np.where(np.arange(len(y)) % 12 == 0, "benign", y)
+    return FusionClassifier().fit(X, noisy), noisy
+
+
+def test_the_default_fits_each_member_once_and_ignores_row_order_and_jobs(default):
+    model, labels = default
+    assert [len(member.folds) for member in model.model_.scorer.ensemble.members] == [1, 1]
+    assert model.score(X_NEW, Y_NEW) > 0.95
+    again = FusionClassifier(n_jobs=1).fit(X.reverse(), labels[::-1])
+    assert to_bytes(again.model_) == to_bytes(model.model_)
+
+
+def test_trees_score_only_the_rows_on_which_the_network_is_unsure(default, monkeypatch):
+    model, heights, score_stages = default[0], [], TreeScorer.score_stages
+    network = model.member_probabilities(X_NEW)["dqn"]
+
+    def watched(self, features, stages):
+        heights.append(features.height)
+        return score_stages(self, features, stages)
+
+    monkeypatch.setattr(TreeScorer, "score_stages", watched)
+    probabilities = model.predict_proba(X_NEW)
+    moved = (probabilities != network).any(axis=1)
+    assert 0 < heights[0] == moved.sum() < len(moved)
+    assert network[~moved].max(axis=1).min() > 0.95
+    alone = np.vstack([model.predict_proba(X_NEW[row]) for row in range(20)])
+    assert alone == pytest.approx(probabilities[:20], abs=1e-9)
+
+
+def test_a_member_without_weight_is_not_scored(fitted, monkeypatch):
+    scorer = fitted.model_.scorer
+    vote = WeightedVote(np.array([0.0, 1.0]), Calibration(1.0, np.zeros(3)))
+    expected = fitted.member_probabilities(X_NEW)["dqn"]
+    monkeypatch.delattr(TreeScorer, "_margins")
+    scores = replace(scorer, combiner=vote).score(conform(X_NEW, fitted.model_.schema))
+    assert scores.probabilities == pytest.approx(expected, abs=1e-5)
+
+
+def test_an_interrupted_fit_ends_the_trees_too(monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(DQNLearner, "fit_holding_out", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        FusionClassifier(trees={"n_estimators": 10**8}, n_jobs=2).fit(X, y)
+
+
+def test_without_folds_the_combiner_is_kept_where_held_out_rows_show_that_it_helps():
+    """Each value occurs once with each label, so a member never saw a held-out row's own."""
+    X, y = np.repeat(np.arange(1000.0), 2)[:, None], [0, 1] * 1000
+    model = FusionClassifier([KNeighborsClassifier(1)], holdout=0.2, n_jobs=1).fit(X, y)
+    assert model.kept_ == "DQN combiner"
+
+
 def test_the_combiner_is_kept_where_no_vote_could_be_right():
     """Each value occurs once with each label, so a member never saw a held-out row's own."""
     X = np.repeat(np.arange(200.0), 2)[:, None]
@@ -81,15 +143,16 @@ def test_states_are_out_of_fold_unless_there_is_one_fold():
     def accuracy(folds):
         model = FusionClassifier([KNeighborsClassifier(1)], **VOTING | {"folds": folds})
         members = model.learner().fit_members(examples_of(X, y))
-        return np.mean(members.votes[0].argmax(axis=1) == members.examples.labels)
+        return np.mean(members.votes[0].argmax(axis=1) == members.scored.labels)
 
     assert accuracy(1) == 1
     assert accuracy(3) < 0.62
 
 
-@pytest.mark.parametrize("labels", ["aaaaabbbbc", "ab", "a"])
-def test_folds_that_lack_classes_work(labels):
-    model = FusionClassifier(["trees", "dqn", RidgeClassifier()], **SMALL)
+@pytest.mark.parametrize("folds", [2, None])
+@pytest.mark.parametrize("labels", ["aaaaaaaaaabbbbc", "ab", "a"])
+def test_folds_that_lack_classes_work(labels, folds):
+    model = FusionClassifier(["trees", "dqn", RidgeClassifier()], **SMALL | {"folds": folds})
     examples = examples_of(np.arange(len(labels) + 2.0)[:, None], [*labels, "y", "z"])
     shard = examples.take(np.arange(len(labels)))
     scores = model.learner().fit(shard).scorer.score(examples.features)
@@ -173,6 +236,7 @@ def test_the_papers_preset_feeds_plain_probabilities_to_a_plain_dqn():
         ({"combine": "vote", "states": "log"}, "states has no effect"),
         ({"dqn": {"reward": "eq7"}}, "dqn.reward has no effect"),
         ({"folds": 1}, "needs folds above 1"),
+        ({"folds": 3, "holdout": 0.2}, "holdout has no effect"),
         ({"preset": "sinner"}, "only preset"),
     ],
 )

@@ -19,6 +19,7 @@ from xgboost import XGBClassifier
 from qtriage import DQNClassifier, FusionClassifier, ShardedClassifier, toolchain
 from qtriage.encoders.hashing import hash_rows
 from qtriage.models.dqn.settings import resolve
+from qtriage.models.trees import settings as trees
 from qtriage.schema.conform import conform
 from qtriage.schema.inference import infer_schema
 
@@ -65,7 +66,8 @@ def distances_to_centres(estimator):
 def default_settings():
     """The pinned models train briefly, so the defaults of a whole training are pinned apart."""
     shapes = [(300, ["number"] * 5), (9000, ["calls"]), (40_000, ["number"] * 40), (10**6, [])]
-    return [msgspec.to_builtins(resolve({}, None, rows, kinds)) for rows, kinds in shapes]
+    networks = [msgspec.to_builtins(resolve({}, None, rows, kinds)) for rows, kinds in shapes]
+    return [*networks, *(trees.defaults(trees.default_rows(n), 40, 40, 5) for n, _ in shapes)]
 
 
 def cells_as_features():
@@ -99,7 +101,11 @@ CASES = {
     "dqn-budget": partial(scores, DQNClassifier(**SHORT, benign="benign", max_false_alarms=0.1)),
     "novelty": partial(distances_to_centres, DQNClassifier(**SHORT)),
     "sinner": partial(scores, DQNClassifier(preset="sinner", hidden=[16], **SHORT), calls=True),
-    "fusion": partial(scores, FusionClassifier(trees=FEW_TREES, dqn=SHORT, combiner=SHORT)),
+    "fusion": partial(scores, FusionClassifier(trees=FEW_TREES, dqn=SHORT)),
+    "fusion-large": partial(scores, FusionClassifier(trees=FEW_TREES, dqn=SHORT), rows=20_000),
+    "fusion-folds": partial(
+        scores, FusionClassifier(folds=2, trees=FEW_TREES, dqn=SHORT, combiner=SHORT), calls=True
+    ),
     "fusion-paper": partial(
         scores, FusionClassifier(preset="fusion-paper", trees=FEW_TREES, combiner={"steps": 200})
     ),

@@ -34,7 +34,7 @@ def demo(
     table = assign_roles(Table(flows, "synthetic"), ReadOptions(), ColumnChoice())
     with progress_bar("Training") as progress:
         start_engine()
-        result = validate(table, Specification(learner_for({"model": "dqn"})), Split(), progress)
+        result = validate(table, Specification(learner_for({"model": "fusion"})), Split(), progress)
     show_validation(result)
     show()
     show("Next, on your own data: qtriage train DATA --target COLUMN -o model")

@@ -5,6 +5,7 @@ import msgspec
 import typer
 
 from qtriage.cli.options import DataArgument, JsonOption, ModelArgument, ReadingOptions
+from qtriage.cli.specification import OverrideOptions
 from qtriage.cli.tables import show_metrics
 from qtriage.cli.terminal import progress_bar, show, show_json, tell, tell_notes
 
@@ -13,6 +14,7 @@ def evaluate(
     model: ModelArgument,
     data: DataArgument,
     reading: ReadingOptions,
+    override: OverrideOptions,
     as_json: JsonOption = False,
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a page that works offline.")
@@ -31,7 +33,7 @@ def evaluate(
     from qtriage.models.file import model_file, read_model
 
     paths = list(dict.fromkeys([model, *(against or ())]))
-    models, sample = [read_model(path) for path in paths], Sample()
+    models, sample = [override.checked(read_model(path)) for path in paths], Sample()
     if html:
         refuse_overwriting(html, [*map(model_file, paths), *data, *reading.side_files])
     with progress_bar("Scoring") as progress:

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from qtriage.cli.options import ModelArgument
+from qtriage.cli.specification import OverrideOptions
 from qtriage.cli.startup import needing
 from qtriage.cli.terminal import show
 
@@ -11,8 +12,9 @@ from qtriage.cli.terminal import show
 def export(
     model: ModelArgument,
     onnx: Annotated[Path, typer.Option(metavar="FILE", help="The ONNX file to write.")],
+    override: OverrideOptions,
 ) -> None:
-    """Write a DQN, sharded or not, as one ONNX graph: encoding, network and operating point.
+    """Write a model as one ONNX graph: encoding, networks, trees and operating point.
 
     It is written only if onnxruntime gives the scores that `predict` gives.
 
@@ -25,7 +27,7 @@ def export(
         from qtriage.export.checking import checked_export
 
     refuse_overwriting(onnx, [model_file(model)])
-    exported = checked_export(read_model(model))
+    exported = checked_export(override.checked(read_model(model)))
     with writing(onnx) as file:
         file.write(exported.data)
     show(

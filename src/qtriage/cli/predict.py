@@ -7,14 +7,18 @@ from typing import Annotated
 import typer
 
 from qtriage.cli.options import DataArgument, ModelArgument, ReadingOptions
+from qtriage.cli.specification import OverrideOptions
+from qtriage.cli.startup import without_scikit_learn
 from qtriage.cli.terminal import progress_bar, tell, tell_notes
 from qtriage.wording import counted
 
 
+@without_scikit_learn()
 def predict(
     model: ModelArgument,
     data: DataArgument,
     reading: ReadingOptions,
+    override: OverrideOptions,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="In place of standard output."),
@@ -41,7 +45,7 @@ def predict(
     from qtriage.pipeline.predicting import Output, predict
     from qtriage.readers.walk import is_stream
 
-    trained, reading = read_model(model), replace(reading, keep_bad_rows=True)
+    trained, reading = override.checked(read_model(model)), replace(reading, keep_bad_rows=True)
     output, live = None if output == Path("-") else output, is_stream(data)
     if output:
         refuse_overwriting(output, [model_file(model), *data, *reading.side_files])

@@ -5,12 +5,15 @@ from typing import Annotated
 import typer
 
 from qtriage.cli.options import ModelArgument
-from qtriage.cli.startup import needing
+from qtriage.cli.specification import OverrideOptions
+from qtriage.cli.startup import needing, without_scikit_learn
 from qtriage.cli.terminal import tell
 
 
+@without_scikit_learn()
 def serve(
     model: ModelArgument,
+    override: OverrideOptions,
     host: Annotated[
         str, typer.Option(metavar="ADDRESS", help="Any but a loopback address needs a token.")
     ] = "127.0.0.1",
@@ -38,8 +41,10 @@ def serve(
     with needing("serve"):
         from qtriage.server.guard import Guard
         from qtriage.server.running import serve
+        from qtriage.server.watching import WatchedModel
 
     token = (
         token_file.read_text("utf-8-sig", "replace") if token_file else os.getenv("QTRIAGE_TOKEN")
     )
-    serve(model, host, port, Guard(token and token.strip(), max_body * 2**20, timeout), tell)
+    guard = Guard(token and token.strip(), max_body * 2**20, timeout)
+    serve(WatchedModel(model, tell, override), host, port, guard, tell)

@@ -1,7 +1,10 @@
-"""The options of `train`, `validate` and `tune` that make up a specification."""
+"""The options that make up a specification, and those that override a trained model's decision."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+
+from msgspec.structs import replace
 
 from qtriage.cli.groups import Group
 from qtriage.cli.options import ClusterOption, JobsOption, option, parse_settings
@@ -10,52 +13,10 @@ from qtriage.models.presets import FUSION_PAPER, PRESETS, SHARDED_PRESETS
 
 if TYPE_CHECKING:
     from qtriage.decision.point import OperatingPoint
-    from qtriage.models.protocol import Learner
     from qtriage.models.specification import Specification
+    from qtriage.pipeline.redeciding import Override
 
 _LEARNING, _FORGETTING, _DECIDING = "Learning", "Forgetting", "Operating point"
-
-
-def _learner(
-    model: Annotated[
-        str | None,
-        option(
-            _LEARNING, "NAME", "dqn (the default), or fusion: trees and DQNs together.", "--model"
-        ),
-    ] = None,
-    preset: Annotated[
-        str | None, option(_LEARNING, "NAME", f"A paper's settings: {', '.join(PRESETS)}.")
-    ] = None,
-    settings: Annotated[
-        list[str] | None,
-        option(_LEARNING, "NAME=VALUE", "Any setting, such as steps=500. Repeatable.", "--set"),
-    ] = None,
-    tuned: Annotated[
-        Path | None,
-        option(_LEARNING, "PATH", "The folder that `tune` wrote, or a JSON file.", "--settings"),
-    ] = None,
-    seed: Annotated[int, option(_LEARNING, "N", "Fixes every result.")] = 0,
-    device: Annotated[
-        str | None, option(_LEARNING, "NAME", "Where a lone DQN trains: cpu (the default) or cuda.")
-    ] = None,
-    jobs: JobsOption = None,
-    cluster: ClusterOption = None,
-) -> "Learner":
-    from qtriage.models.registry import kinds_with, learner_for
-    from qtriage.tuning.settings_file import read_settings
-
-    given: dict[str, Any] = read_settings(tuned) if tuned else {}
-    saved_model, saved_preset = given.pop("model", None), given.pop("preset", None)
-    if saved_model and model not in (None, saved_model):
-        raise SettingsError(f"{tuned} holds settings for --model {saved_model}, not {model}.")
-    given |= parse_settings([*(settings or ()), *([f"device={device}"] if device else ())])
-    if own_option := {"model", "preset", "seed", "jobs"} & set(given):
-        raise SettingsError(f"Give the {min(own_option)} as --{min(own_option)}.")
-    preset = preset or saved_preset
-    model = model or saved_model or ("fusion" if preset == FUSION_PAPER else "dqn")
-    if model not in (models := kinds_with("learner", "estimator")):
-        raise SettingsError(f"--model is {' or '.join(models)}, not {model!r}.")
-    return learner_for({"model": model, "preset": preset, "seed": seed, **given}, jobs)
 
 
 def _sharding(
@@ -78,7 +39,16 @@ def _sharding(
     return {name: value for name, value in locals().items() if value is not None}
 
 
-def _point(
+def _exponent(
+    reward_exponent: Annotated[
+        float | None,
+        option(_DECIDING, "X", "Weigh classes by count^-X. 0 takes the likeliest; 1 evens them."),
+    ] = None,
+) -> float | None:
+    return reward_exponent
+
+
+def _thresholds(
     benign: Annotated[
         str | None, option(_DECIDING, "CLASS", "The class whose alarms are false.")
     ] = None,
@@ -88,24 +58,69 @@ def _point(
     costs: Annotated[
         Path | None, option(_DECIDING, "FILE", "A table with the columns true, predicted and cost.")
     ] = None,
-    abstain: Annotated[
-        bool, option(_DECIDING, None, "Send unsure and unfamiliar rows to review.", "--abstain")
-    ] = False,
 ) -> "OperatingPoint":
     from qtriage.decision.costs import read_costs
     from qtriage.decision.point import OperatingPoint
 
-    return OperatingPoint.configure(benign, max_false_alarms, costs and read_costs(costs), abstain)
+    return OperatingPoint.configure(benign, max_false_alarms, costs and read_costs(costs))
+
+
+def _point(
+    thresholds: Annotated["OperatingPoint", Group(_thresholds)],
+    abstain: Annotated[
+        bool, option(_DECIDING, None, "Send unsure and unfamiliar rows to review.", "--abstain")
+    ] = False,
+) -> "OperatingPoint":
+    return replace(thresholds, abstain=abstain)
 
 
 def _specification(
-    learner: Annotated["Learner", Group(_learner)],
     sharded: Annotated[dict[str, Any], Group(_sharding)],
     point: Annotated["OperatingPoint", Group(_point)],
+    exponent: Annotated[float | None, Group(_exponent)],
+    model: Annotated[
+        str | None,
+        option(
+            _LEARNING, "NAME", "fusion (the default): trees and a DQN. Or dqn alone.", "--model"
+        ),
+    ] = None,
+    preset: Annotated[
+        str | None, option(_LEARNING, "NAME", f"A paper's settings: {', '.join(PRESETS)}.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        option(_LEARNING, "NAME=VALUE", "Any setting, such as steps=500. Repeatable.", "--set"),
+    ] = None,
+    tuned: Annotated[
+        Path | None,
+        option(_LEARNING, "PATH", "The folder that `tune` wrote, or a JSON file.", "--settings"),
+    ] = None,
+    seed: Annotated[int, option(_LEARNING, "N", "Fixes every result.")] = 0,
+    device: Annotated[
+        str | None, option(_LEARNING, "NAME", "Where a lone DQN trains: cpu (the default) or cuda.")
+    ] = None,
+    jobs: JobsOption = None,
+    cluster: ClusterOption = None,
 ) -> "Specification":
+    from qtriage.models.registry import kinds_with, learner_for
     from qtriage.models.sharded.settings import Sharding
     from qtriage.models.specification import Specification
+    from qtriage.tuning.settings_file import read_settings
 
+    given: dict[str, Any] = read_settings(tuned) if tuned else {}
+    saved_model, saved_preset = given.pop("model", None), given.pop("preset", None)
+    if saved_model and model not in (None, saved_model):
+        raise SettingsError(f"{tuned} holds settings for --model {saved_model}, not {model}.")
+    shorthands = {"device": device, "reward_exponent": exponent}
+    assigned = [f"{name}={value}" for name, value in shorthands.items() if value is not None]
+    given |= parse_settings([*(settings or ()), *assigned])
+    if own_option := {"model", "preset", "seed", "jobs"} & set(given):
+        raise SettingsError(f"Give the {min(own_option)} as --{min(own_option)}.")
+    preset = preset or saved_preset
+    model = model or saved_model or _implied_model(preset, given, bool(sharded))
+    if model not in (models := kinds_with("learner", "estimator")):
+        raise SettingsError(f"--model is {' or '.join(models)}, not {model!r}.")
+    learner = learner_for({"model": model, "preset": preset, "seed": seed, **given}, jobs)
     if "shards" in sharded or learner.preset in SHARDED_PRESETS:
         sharding = Sharding.configure(learner, seed=learner.seed, **sharded)
         return Specification(learner, sharding, point)
@@ -114,4 +129,24 @@ def _specification(
     return Specification(learner, None, point)
 
 
+def _implied_model(preset: str | None, settings: Collection[str], sharded: bool) -> str:
+    """The fusion, unless something is asked for that belongs to the DQN."""
+    from qtriage.models.fusion.settings import NAMES, PARTS
+
+    if preset:
+        return "fusion" if preset == FUSION_PAPER else "dqn"
+    of_a_fusion = all(name.partition(".")[0] in (*NAMES, *PARTS) for name in settings)
+    return "fusion" if of_a_fusion and not sharded else "dqn"
+
+
+def _override(
+    exponent: Annotated[float | None, Group(_exponent)],
+    point: Annotated["OperatingPoint", Group(_thresholds)],
+) -> "Override":
+    from qtriage.pipeline.redeciding import Override
+
+    return Override.configure(exponent, point.costs, point.benign, point.max_false_alarms)
+
+
+OverrideOptions: TypeAlias = Annotated["Override", Group(_override)]
 SpecificationOptions: TypeAlias = Annotated["Specification", Group(_specification)]

@@ -1,6 +1,7 @@
 """The imports that need care: JAX's, and those of the extras."""
 
 import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -22,6 +23,17 @@ def start_engine() -> None:
     if interrupts:
         signal.raise_signal(signal.SIGINT)
     cache_compilations()
+
+
+@contextmanager
+def without_scikit_learn() -> Iterator[None]:
+    """XGBoost imports scikit-learn if it can, which takes five times as long as XGBoost itself."""
+    hidden = sys.modules.setdefault("sklearn", None) is None  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if hidden:
+            del sys.modules["sklearn"]
 
 
 @contextmanager

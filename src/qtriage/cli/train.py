@@ -6,11 +6,12 @@ import typer
 
 from qtriage.cli.options import ColumnOptions, DataArgument, ReadingOptions
 from qtriage.cli.specification import SpecificationOptions
-from qtriage.cli.startup import start_engine
+from qtriage.cli.startup import start_engine, without_scikit_learn
 from qtriage.cli.tables import column_notes, show_classes, show_columns
 from qtriage.cli.terminal import progress_bar, show, tell_notes
 
 
+@without_scikit_learn()
 def train(
     data: DataArgument,
     output: Annotated[

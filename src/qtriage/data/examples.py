@@ -47,7 +47,10 @@ class Examples:
     def take(self, rows: np.ndarray) -> "Examples":
         """The examples at these row numbers."""
         labels, weights = self.labels[rows], self.weights[rows]
-        return replace(self, features=self.features[rows], labels=labels, weights=weights)
+        taken = replace(self, features=self.features[rows], labels=labels, weights=weights)
+        if "hashes" in vars(self):  # On a wide table they take long to work out again.
+            vars(taken)["hashes"] = self.hashes[rows]
+        return taken
 
     def as_table(self) -> Table:
         labels, kinds = pl.Series(self.classes).gather(self.labels), dict(self.kinds)
@@ -64,9 +67,13 @@ class Examples:
         return mix(self._unseeded_keys, seed)
 
     @cached_property
+    def hashes(self) -> np.ndarray:
+        """Of each row's features and label."""
+        return mix(hash_rows(self.features), self.labels)
+
+    @cached_property
     def _unseeded_keys(self) -> np.ndarray:
-        hashes = mix(mix(hash_rows(self.features), self.labels), self.weights.view(np.uint64))
-        return distinct_keys(hashes)
+        return distinct_keys(mix(self.hashes, self.weights.view(np.uint64)))
 
 
 def number_classes(labels: pl.Series, weights: np.ndarray) -> tuple[pl.Series, np.ndarray]:

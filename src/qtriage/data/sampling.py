@@ -5,18 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from qtriage.data.examples import Examples
-from qtriage.encoders.hashing import mix, unit_interval
 from qtriage.encoders.tokens import positions
 
 MAX_ROWS = 1_000_000
 MAX_VALIDATION_ROWS = 20_000
-LEAST_ROWS_TO_SPARE = 10
-"""A class with fewer rows than this gives none to validation."""
 
 
-def within_budget(examples: Examples, keys: np.ndarray, budget: int) -> tuple[Examples, np.ndarray]:
+def within_budget(examples: Examples, seed: int, budget: int) -> tuple[Examples, np.ndarray]:
     """The examples and their keys in the keys' order, cut to about `budget` rows."""
-    order = np.argsort(keys)
+    order = np.argsort(keys := examples.keys(seed))
     if len(examples) <= budget:
         return examples.take(order), keys[order]
     kept, weights = class_sample(examples.labels[order], examples.weights[order], budget)
@@ -64,10 +61,32 @@ def budget_note(kept: int, total: int) -> str:
     )
 
 
-def held_out(labels: np.ndarray, keys: np.ndarray, fraction: float) -> np.ndarray:
-    """Which rows are for validation."""
+def held_out(labels: np.ndarray, fraction: float) -> np.ndarray:
+    """Of rows in random order, which are for validation: that share of each class, rounded down."""
     fraction = min(fraction, MAX_VALIDATION_ROWS / len(labels))
-    drawn = unit_interval(mix(keys, 1)) < fraction
-    sizes = np.bincount(labels)
-    spared = (sizes >= LEAST_ROWS_TO_SPARE) & (np.bincount(labels, drawn) < sizes)
-    return np.asarray(drawn & spared[labels])
+    return np.asarray(
+        places_in_class(labels) < (fraction * np.bincount(labels)).astype(int)[labels]
+    )
+
+
+def distinct_sample(
+    examples: Examples, rows: np.ndarray, budget: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `class_sample` of these rows, but equal rows become one, with the weight of them all."""
+    labels, weights = examples.labels[rows], examples.weights[rows]
+    _, first, group = np.unique(examples.hashes[rows], return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    first, summed, copies = (
+        first[order],
+        np.bincount(group, weights)[order],
+        np.bincount(group)[order],
+    )
+    own, sizes = labels[first], np.bincount(labels[first])
+    cap = class_cap(sizes, budget)
+    # A row with many copies comes early, so it is the likelier to be kept.
+    summed = summed / (1 - (1 - np.minimum(1, cap / sizes[own])) ** copies)
+    kept = places_in_class(own) < cap
+    own, summed = own[kept], summed[kept]
+    return rows[first[kept]], summed * np.bincount(labels, weights)[own] / np.bincount(own, summed)[
+        own
+    ]

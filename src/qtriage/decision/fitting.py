@@ -7,7 +7,6 @@ import numpy as np
 
 from qtriage.data.examples import Label
 from qtriage.decision.alarms import Alarm
-from qtriage.decision.class_weights import decide, expect
 from qtriage.decision.novelty import STRANGE_SHARE, Novelty
 from qtriage.decision.point import OperatingPoint, cost_rewards
 from qtriage.decision.policy import Abstention, Policy
@@ -17,8 +16,8 @@ from qtriage.wording import percent
 
 SURE, UNSURE_SHARE = 0.9, 0.05
 """A row is unsure under this probability, unless more than this share of rows would then be."""
-AMPLE_ALARMS = 20
-"""Held-out rows on which a budget allows this many alarms let over half of it be spent."""
+AMPLE_ALARMS = 8
+"""Held-out rows on which a budget allows this many alarms are enough to set its threshold."""
 
 
 class Evidence(NamedTuple):
@@ -27,40 +26,28 @@ class Evidence(NamedTuple):
     reward: Reward | None
     """None where the model's own Q-values decide."""
     held_out: HeldOut | None = None
-    in_sample: HeldOut | None = None
-    cross_fitted: bool = False
-    """Whether the scores are of every training row."""
-    members_in_sample: bool = False
-    """Whether a fusion's members had trained on the held-out rows, which flatters the scores."""
+    of_every_row: bool = False
+    in_sample: bool = False
+    """Whether a fusion's members had trained on these rows, which flatters the scores."""
     held_keys: np.ndarray | None = None
     """The rows of `held_out`, as ``examples.keys(learner.seed)``. Novelty needs them."""
 
     @property
     def for_thresholds(self) -> HeldOut | None:
-        return None if self.members_in_sample else self.held_out
+        return None if self.in_sample else self.held_out
+
+    def rewards(self, counts: np.ndarray, classes: list[Label]) -> np.ndarray | None:
+        return self.reward.fit(self.held_out, counts, classes) if self.reward else None
 
     def suffices_for(self, point: OperatingPoint, classes: list[Label]) -> bool:
         """A threshold far out in the tail needs many benign rows: all, or enough to pass it."""
         scores = self.for_thresholds
         if scores is None:
             return len(classes) == 1 or not point.needs_scores
-        if self.cross_fitted or point.max_false_alarms is None:
+        if self.of_every_row or point.max_false_alarms is None:
             return True
         benign = np.count_nonzero(scores.labels == point.benign_number(classes))
         return bool(benign * point.max_false_alarms >= AMPLE_ALARMS)
-
-
-def fit_rewards(
-    evidence: Evidence, counts: np.ndarray, classes: list[Label]
-) -> tuple[np.ndarray | None, list[str]]:
-    """The table that turns probabilities into Q-values, and notes on how it was chosen."""
-    reward, scores, in_sample, cross_fitted, *_ = evidence
-    if reward is None:
-        return None, []
-    if not reward.is_fitted or scores is None:
-        return reward.table(counts, classes), []
-    decision = decide(scores, counts) if cross_fitted else expect(scores, counts, in_sample)
-    return decision.rewards, [decision.note]
 
 
 def fit_policy(
@@ -73,24 +60,22 @@ def fit_policy(
 ) -> tuple[Policy, list[str]]:
     """`scores` set the thresholds. Nothing is refused, so nothing can stand in forgetting's way."""
     costs = cost_rewards(point.costs, classes) if point.costs else None
-    rewards, notes = fit_rewards(evidence, counts, classes) if costs is None else (costs, [])
+    rewards = evidence.rewards(counts, classes) if costs is None else costs
     # With one class, review is the only verdict that can tell a row from the rest.
     abstains = point.abstain or len(classes) == 1
     abstention = Abstention(_least_confidence(scores)) if abstains else None
-    alarm = _alarm(point, scores, costs, classes)
+    alarm = fit_alarm(point, scores, classes)
     policy = Policy(rewards, alarm, abstention, list(filter(None, novelties)))
-    return policy, notes + _notes(point, policy)
+    return policy, policy_notes(point, policy)
 
 
-def _alarm(
-    point: OperatingPoint, scores: HeldOut | None, costs: np.ndarray | None, classes: list[Label]
-) -> Alarm | None:
+def fit_alarm(point: OperatingPoint, scores: HeldOut | None, classes: list[Label]) -> Alarm | None:
     benign = point.benign_number(classes)
     if benign is None or point.max_false_alarms is None or scores is None:
         return None
     if not (own := scores.labels == benign).any():
         return None
-    table = np.eye(len(classes)) if costs is None else costs
+    table = cost_rewards(point.costs or {}, classes)
     miss_costs = (table.diagonal() - table[:, benign]).clip(0)
     probabilities, weights = scores.probabilities[own], scores.weights[own]
     return Alarm.fit(probabilities, weights, benign, miss_costs, point.max_false_alarms)
@@ -104,7 +89,7 @@ def _least_confidence(scores: HeldOut | None) -> float:
     return min(SURE, float(np.floor(least * 1000) / 1000))
 
 
-def _notes(point: OperatingPoint, policy: Policy) -> list[str]:
+def policy_notes(point: OperatingPoint, policy: Policy) -> list[str]:
     notes = list(filter(None, [point.shortfall(policy)]))
     if policy.alarm:
         reached = policy.alarm.reached

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
+from qtriage.decision.class_weights import class_weights
 from qtriage.decision.point import Costs, cost_rewards
+from qtriage.decision.scores import HeldOut
 from qtriage.qlearning import rewards
 
 USUAL_EXPONENT = 0.5
@@ -16,13 +18,18 @@ class Reward(Struct, frozen=True):
     exponent: float | None = None
     costs: Costs | None = None
 
-    @property
-    def is_fitted(self) -> bool:
-        """Whether held-out scores choose the class weights."""
-        return self.name == "power" and self.exponent is None
+    def fit(
+        self, scores: HeldOut | None, counts: np.ndarray, classes: Sequence[object]
+    ) -> np.ndarray:
+        """The table that turns probabilities into Q-values."""
+        if self.name != "power" or self.exponent is not None:
+            return self.table(counts, classes)
+        weights = class_weights(scores, counts)
+        weights = weights / np.linalg.norm(weights)
+        return rewards.hit_or_miss(weights, -weights)
 
     def table(self, counts: np.ndarray, classes: Sequence[object]) -> np.ndarray:
-        """``table[label, verdict]``, as far as it can be told without any scores."""
+        """``table[label, verdict]``, as a network that learns Q-values earns it in training."""
         if self.name == "costs":
             return cost_rewards(self.costs or {}, classes)
         if self.name == "power":

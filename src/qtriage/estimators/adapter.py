@@ -15,7 +15,8 @@ from qtriage.models.foreign.learner import ForeignLearner
 from qtriage.models.protocol import Learner
 from qtriage.models.registry import find
 from qtriage.models.specification import Specification
-from qtriage.models.trees.learner import TreeLearner, TreeSettings
+from qtriage.models.trees.learner import TreeLearner
+from qtriage.models.trees.settings import TreeSettings
 
 _XGBOOST_ASIDES = {
     *("n_jobs", "random_state", "verbosity", "eval_metric", "importance_type"),

@@ -28,6 +28,7 @@ from qtriage.models.model import Model
 from qtriage.models.protocol import Learner
 from qtriage.models.specification import Specification
 from qtriage.pipeline.fitting import fit, group_column
+from qtriage.pipeline.redeciding import Override
 from qtriage.pipeline.scoring import Tally, features_of, parts, score
 from qtriage.readers.names import match_names
 from qtriage.readers.table import Kind, Table
@@ -128,24 +129,31 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             )
         return Table(cells.rename(dict(zip(cells.columns, self._columns, strict=True))))
 
-    def _scored(self, X: Any, wanted: Callable[[Scores], np.ndarray]) -> np.ndarray:
+    def _scored(
+        self, X: Any, wanted: Callable[[Scores], np.ndarray], **decision: Any
+    ) -> np.ndarray:
         """A part at a time, so that only what is wanted of the scores is held for every row."""
         found, tally = [], Tally()
-        for table in parts(self._table(X), self.model_.rows_at_once):
-            verdicts = score(self.model_, table)
+        whole, model = self._table(X), Override.configure(**decision).checked(self.model_)
+        for table in parts(whole, model.rows_at_once):
+            verdicts = score(model, table)
             tally.add(table, verdicts)
             found.append(wanted(verdicts.scores))
         for note in tally.notes_on_cells():
             warnings.warn(note, stacklevel=3)
         return np.concatenate(found)
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The class of highest expected reward: it may be a rare one that is not likeliest."""
+    def predict(self, X: Any, **decision: Any) -> np.ndarray:
+        """The class of highest expected reward: it may be a rare one that is not likeliest.
+
+        `reward_exponent`, `costs`, or `benign` with `max_false_alarms`, decide in another way for
+        this call alone.
+        """
 
         def decided(scores: Scores) -> np.ndarray:
             return np.column_stack([scores.values.argmax(axis=1), scores.review.is_not_null()])
 
-        chosen, reviewed = self._scored(X, decided).T
+        chosen, reviewed = self._scored(X, decided, **decision).T
         if doubtful := reviewed.sum():
             message = f"{doubtful:,} of the rows need review, and their class means little."
             warnings.warn(f"{message} review(X) gives the reasons.", stacklevel=2)
@@ -155,9 +163,9 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         """Calibrated class probabilities, under the class mix of the training rows."""
         return self._scored(X, lambda scores: scores.probabilities)
 
-    def q_values(self, X: Any) -> np.ndarray:
-        """The expected reward of each verdict, one column for each of ``classes_``."""
-        return self._scored(X, lambda scores: scores.values)
+    def q_values(self, X: Any, **decision: Any) -> np.ndarray:
+        """The expected reward of each verdict, by class. `decision` is as for `predict`."""
+        return self._scored(X, lambda scores: scores.values, **decision)
 
     def q_margins(self, X: Any) -> np.ndarray:
         """How far each row's best Q-value lies above its second best."""

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from functools import reduce
+from functools import cache, reduce
 from operator import add
 
 import numpy as np
@@ -18,22 +18,27 @@ from qtriage.encoders.tokens import UNKNOWN
 from qtriage.errors import SettingsError
 from qtriage.export.graph import Graph, Tensor, side_by_side
 from qtriage.export.novelty import surprise
-from qtriage.models import calibration
+from qtriage.export.trees import tree_probabilities
+from qtriage.models.calibration import FLOOR, LEAST_PROBABILITY, Calibration
 from qtriage.models.dqn.scorer import DQNScorer, Network
 from qtriage.models.familiarity import GAPS_PER_CELL, Familiarity
+from qtriage.models.fusion.scorer import FULL_DOUBT, SURE_DOUBT, FusionScorer
 from qtriage.models.model import Model
+from qtriage.models.protocol import Scorer
 from qtriage.models.sharded.scorer import ShardedScorer
+from qtriage.models.trees.scorer import TreeScorer
 from qtriage.readers.names import distinct_names
 
 OUTPUTS = ("prediction", "probabilities", "values")
+_OTHER_WAYS = "`qtriage serve` and `qtriage predict` run any model."
 
 Columns = Mapping[str, Tensor]
 
 
 def to_onnx(model: Model) -> onnx.ModelProto:
     """One input for each feature, and the `OUTPUTS`. Raises SettingsError for other models."""
-    scorers, graph, classes = _networks(model), Graph(), [str(name) for name in model.classes]
-    kinds = model.schema.kinds
+    _check_kinds(model)
+    graph, classes, kinds = Graph(), model.class_names.to_list(), model.schema.kinds
     # A column that is named like an output is the one that gets renamed.
     names = distinct_names([*OUTPUTS, *kinds])[len(OUTPUTS) :]
     types = {"number": np.float32, "category": object}
@@ -41,10 +46,7 @@ def to_onnx(model: Model) -> onnx.ModelProto:
         column: graph.input(name, types[kinds[column]]).reshape(-1, 1)
         for column, name in zip(kinds, names, strict=True)
     }
-    scores = [_scores(scorer, columns) for scorer in scorers]
-    probabilities, values = (
-        _vote(model.scorer, scores) if isinstance(model.scorer, ShardedScorer) else scores[0]
-    )
+    probabilities, values = _scores(model.scorer, columns)
     policy = model.policy
     values = values if policy.rewards is None else probabilities @ policy.rewards
     values = _alarmed(policy.alarm, probabilities, values) if policy.alarm else values
@@ -62,23 +64,71 @@ def to_onnx(model: Model) -> onnx.ModelProto:
     return exported
 
 
-def _networks(model: Model) -> list[DQNScorer]:
-    scorers = model.scorer.shards if isinstance(model.scorer, ShardedScorer) else [model.scorer]
-    networks = [scorer for scorer in scorers if isinstance(scorer, DQNScorer)]
-    other = "`qtriage serve` and `qtriage predict` run any model."
-    if not networks:
-        kind = model.settings.get("base", model.settings)["model"]
-        kind = kind if model.classes[1:] else "a model of one class"
-        raise SettingsError(f"Only a DQN, sharded or not, exports to ONNX. This is {kind}. {other}")
+def _check_kinds(model: Model) -> None:
     for name, kind in model.schema.kinds.items():
         if kind not in ("number", "category"):
             raise SettingsError(
-                f"Only numbers and categories export to ONNX, and {name!r} holds {kind}. {other}"
+                f"Only numbers and categories export to ONNX, and {name!r} holds {kind}. "
+                f"{_OTHER_WAYS}"
             )
-    return networks
 
 
-def _inputs(encoder: TableEncoder, columns: Columns) -> Tensor:
+def _scores(scorer: Scorer, columns: Columns) -> tuple[Tensor, Tensor]:
+    """The probabilities and the Q-values."""
+    match scorer:
+        case DQNScorer():
+            return _network_scores(scorer, _inputs(scorer.encoder, columns))
+        case ShardedScorer():
+            return _vote(scorer, [_scores(shard, columns) for shard in scorer.shards])
+        case FusionScorer():
+            return _fusion_scores(scorer, columns)
+        case TreeScorer():
+            (probabilities,) = _stages(scorer, 1, columns)
+            return probabilities, probabilities
+    raise SettingsError(f"Only networks and boosted trees export to ONNX. {_OTHER_WAYS}")
+
+
+def _stages(scorer: Scorer, stages: int, columns: Columns) -> list[Tensor]:
+    if not isinstance(scorer, TreeScorer):
+        return [_scores(scorer, columns)[0]]
+    scorer = scorer.with_forest(scorer.booster)
+    if scorer.forest is None:
+        raise SettingsError(
+            "Trees that split on sets of categories, or grow several at a time, do not export to "
+            f"ONNX. {_OTHER_WAYS}"
+        )
+    cells = _dense(scorer.encoder, columns)
+    return [tree_probabilities(scorer, cells, end) for end in scorer.stage_ends(stages)]
+
+
+def _fusion_scores(scorer: FusionScorer, columns: Columns) -> tuple[Tensor, Tensor]:
+    ensemble, combiner = scorer.ensemble, scorer.combiner
+
+    @cache
+    def votes(number: int) -> list[Tensor]:
+        folds = [_stages(fold, ensemble.stages, columns) for fold in ensemble.members[number].folds]
+        return [reduce(add, stage).op("Div", len(folds)) for stage in zip(*folds, strict=True)]
+
+    if isinstance(combiner, DQNScorer):
+        states = side_by_side([each for at in range(len(ensemble.members)) for each in votes(at)])
+        states = (states + LEAST_PROBABILITY).op("Log") if ensemble.log else states
+        names = enumerate(combiner.encoder.number_columns)
+        inputs = {name: states.cast(np.float32).columns([at]) for at, name in names}
+        return _scores(combiner, inputs)
+    weights = scorer.weighted_members(combiner)
+    mean = reduce(add, (_weighted(votes(at), own) for at, own in weights.items()))
+    probabilities = _calibrated(combiner.calibration, (mean + LEAST_PROBABILITY).op("Log"))
+    if cascade := scorer.cascade:
+        (first,) = votes(cascade.first)
+        weighted = first * cascade.class_weights
+        sureness = weighted.reduce("ReduceMax").op("Div", weighted.reduce("ReduceSum"))
+        say = ((sureness - (1 - SURE_DOUBT)) * (-1 / (FULL_DOUBT - SURE_DOUBT))).clip(0, 1)
+        probabilities = first + say * (probabilities - first)
+    return probabilities, probabilities
+
+
+def _dense(encoder: TableEncoder, columns: Columns) -> Tensor:
+    """The numbers, and the codes of the categories."""
     parts = []
     if encoder.number_columns:
         cells = side_by_side([columns[name] for name in encoder.number_columns])
@@ -87,7 +137,11 @@ def _inputs(encoder: TableEncoder, columns: Columns) -> Tensor:
         codes = {value: code for code, value in enumerate(category.values)}
         # A column without values still needs one key.
         parts.append(_coded(columns[category.column], codes or {"": UNKNOWN}, UNKNOWN))
-    dense = side_by_side(parts)
+    return side_by_side(parts)
+
+
+def _inputs(encoder: TableEncoder, columns: Columns) -> Tensor:
+    dense = _dense(encoder, columns)
     if encoder.expansion is None:
         return dense
     source, match, slope, shift, low, high = encoder.expansion
@@ -126,13 +180,17 @@ def _outputs(network: Network, values: Tensor) -> Tensor:
     return output.columns([0]) + advantage - advantage.reduce("ReduceMean")
 
 
-def _scores(scorer: DQNScorer, columns: Columns) -> tuple[Tensor, Tensor]:
-    logits = outputs = _outputs(scorer.network, _inputs(scorer.encoder, columns)).cast(np.float64)
-    if (decoder := scorer.calibration.decoder) is not None:
-        half = (outputs @ decoder[:-1] + decoder[-1]) * 0.5
-        logits = (half + (half * half + calibration.FLOOR**2).op("Sqrt")).op("Log")
-    probabilities = (logits * scorer.calibration.scale + scorer.calibration.offsets).op("Softmax")
+def _network_scores(scorer: DQNScorer, inputs: Tensor) -> tuple[Tensor, Tensor]:
+    outputs = _outputs(scorer.network, inputs).cast(np.float64)
+    probabilities = _calibrated(scorer.calibration, outputs)
     return probabilities, outputs if scorer.learns_q_values else probabilities
+
+
+def _calibrated(calibration: Calibration, logits: Tensor) -> Tensor:
+    if (decoder := calibration.decoder) is not None:
+        half = (logits @ decoder[:-1] + decoder[-1]) * 0.5
+        logits = (half + (half * half + FLOOR**2).op("Sqrt")).op("Log")
+    return (logits * calibration.scale + calibration.offsets).op("Softmax")
 
 
 def _vote(scorer: ShardedScorer, scores: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
@@ -145,9 +203,7 @@ def _vote(scorer: ShardedScorer, scores: list[tuple[Tensor, Tensor]]) -> tuple[T
         mean = _weighted(probabilities, scorer.shares)
     else:
         say, known = scorer.say
-        logs = _weighted(
-            ((each + calibration.LEAST_PROBABILITY).op("Log") for each in probabilities), say
-        )
+        logs = _weighted(((each + LEAST_PROBABILITY).op("Log") for each in probabilities), say)
         mean = (logs.op("Div", known) + np.log(known)).op("Softmax")
     if scorer.vote == "majority":
         classes = np.arange(scorer.counts.shape[1])

@@ -71,7 +71,7 @@ class Build:
             cache.held.update(zip(names, artifacts, strict=True))
         shards = [cache.artifact(chain[max(chain)], Shard) for chain in self.chains.values()]
         joining = partial(aggregate, self.specification, shards, plan.classes)
-        ((scorer, policy, notes),) = run_all([joining], jobs=1)
+        ((scorer, policy, basis, notes),) = run_all([joining], jobs=1)
         return Model(
             classes=plan.classes,
             counts=self.planned.counts,
@@ -79,6 +79,7 @@ class Build:
             settings=self.specification.describe(),
             scorer=scorer,
             policy=policy,
+            basis=basis,
             notes=notes + plan.notes(),
             origin=self.planned.layout.origin.under(plan.schema),
             profiles=[shard.profile for shard in shards],

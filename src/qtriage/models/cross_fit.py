@@ -1,4 +1,4 @@
-"""Fitting learners once for each fold, so that every row gets scores that never saw it."""
+"""Fitting learners so that rows get scores that never saw them: on folds, or on one holdout."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -11,7 +11,7 @@ from qtriage.data.sampling import MAX_ROWS, within_budget
 from qtriage.decision.scores import HeldOut
 from qtriage.models.protocol import Fitted, Learner
 from qtriage.progress import Progress
-from qtriage.workers import run_all
+from qtriage.workers import run_all, run_in_threads
 
 FOLDS = 3
 
@@ -48,7 +48,7 @@ def cross_fit(
         return learner if seed is None else learner.reseeded(seed, *salts)
 
     calls = [
-        partial(_fit_fold, reseeded(learner, place, fold), examples, rows, stages)
+        partial(reseeded(learner, place, fold).fit_without, examples, rows, stages)
         for place, learner in enumerate(learners)
         for fold, rows in enumerate(held)
     ]
@@ -60,18 +60,24 @@ def cross_fit(
     return crossed
 
 
+def fit_side_by_side(
+    learners: Sequence[Learner],
+    examples: Examples,
+    held: np.ndarray,
+    *,
+    stages: int = 1,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> list[CrossFitted]:
+    """Fit each learner once. The probabilities are those of the `held` rows."""
+    calls = [partial(learner.fit_holding_out, examples, held, stages) for learner in learners]
+    return [CrossFitted([fit], scores) for fit, scores in run_in_threads(calls, jobs, progress)]
+
+
 def out_of_fold(learner: Learner, examples: Examples) -> HeldOut | None:
     """Each row's probabilities from a model of the other folds."""
-    examples, _ = within_budget(examples, examples.keys(0), MAX_ROWS)
+    examples, _ = within_budget(examples, 0, MAX_ROWS)
     if len(examples) < FOLDS:
         return None
     (crossed,) = cross_fit([learner], examples, FOLDS, jobs=learner.jobs)
     return HeldOut.of(examples, crossed.probabilities[0])
-
-
-def _fit_fold(
-    learner: Learner, examples: Examples, held: np.ndarray, stages: int
-) -> tuple[Fitted, np.ndarray]:
-    fitted = learner.fit(examples if held.all() else examples.take(np.flatnonzero(~held)))
-    staged = fitted.scorer.score_stages(examples.features.filter(held), stages)
-    return fitted, np.stack([scores.probabilities for scores in staged])

@@ -12,6 +12,7 @@ from msgspec import Struct
 from qtriage.data.examples import Label
 from qtriage.data.origin import Origin
 from qtriage.data.profile import Profile
+from qtriage.decision.basis import Basis
 from qtriage.decision.novelty import Novelty, as_rank, mean_surprise
 from qtriage.decision.policy import Policy
 from qtriage.decision.scores import Scores
@@ -41,6 +42,7 @@ class Model(Struct, frozen=True, dict=True, kw_only=True):
     origin: Origin
     profiles: list[Profile]
     """What the training rows looked like: one for each shard."""
+    basis: Basis | None = None
 
     @cached_property
     def class_names(self) -> pl.Series:

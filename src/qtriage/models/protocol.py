@@ -32,6 +32,9 @@ class Scorer:
         """For a boosted model, the scores after each of `stages` equal shares of its rounds."""
         return [self.score(features)]
 
+    def staged_probabilities(self, features: pl.DataFrame, stages: int) -> np.ndarray:
+        return np.stack([each.probabilities for each in self.score_stages(features, stages)])
+
     def leaves(self) -> list["Scorer"]:
         """The scorers that read the features themselves: those of every shard, member and fold."""
         return [self]
@@ -88,6 +91,24 @@ class Learner(Struct, frozen=True):
 
     def fit(self, examples: Examples, progress: Progress | None = None) -> Fitted:
         raise NotImplementedError
+
+    def fit_holding_out(
+        self, examples: Examples, held: np.ndarray, stages: int, progress: Progress | None = None
+    ) -> tuple[Fitted, np.ndarray]:
+        """Fit, and give the `held` rows' probabilities from before they were trained on.
+
+        `examples` stand in random order, and the result's shape is (stages, rows, classes). A
+        learner that can go on training overrides this, and learns from those rows in the end.
+        """
+        return self.fit_without(examples, held, stages, progress)
+
+    def fit_without(
+        self, examples: Examples, held: np.ndarray, stages: int, progress: Progress | None = None
+    ) -> tuple[Fitted, np.ndarray]:
+        """If all rows are `held`, it trains on them too."""
+        rest = examples if held.all() else examples.take(np.flatnonzero(~held))
+        fitted = self.fit(rest, progress)
+        return fitted, fitted.scorer.staged_probabilities(examples.features.filter(held), stages)
 
     def describe(self) -> dict[str, Any]:
         """The arguments of `configure`, as JSON values."""

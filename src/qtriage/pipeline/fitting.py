@@ -12,6 +12,7 @@ from qtriage.data.origin import Origin
 from qtriage.data.profile import Profile
 from qtriage.data.roles import infer_columns
 from qtriage.data.sampling import budget_note
+from qtriage.decision.basis import Basis
 from qtriage.decision.fitting import fit_policy
 from qtriage.decision.novelty import Novelty
 from qtriage.forgetting.folder import save_alone
@@ -110,6 +111,7 @@ def _fit_whole(
         settings=specification.describe(),
         scorer=scorer,
         policy=policy,
+        basis=Basis.of(examples.counts, scores),
         notes=decided + notes,
         origin=Origin.of(table).under(schema),
         profiles=[Profile.fit(examples, scorer.columns())],

@@ -3,7 +3,6 @@
 import socket
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import uvicorn
@@ -17,12 +16,14 @@ from qtriage.server.watching import WatchedModel
 _LAST_REQUESTS_SECONDS = 10
 
 
-def serve(model: Path, host: str, port: int, guard: Guard, tell: Callable[[str], None]) -> None:
+def serve(
+    model: WatchedModel, host: str, port: int, guard: Guard, tell: Callable[[str], None]
+) -> None:
     """Answer requests until a signal ends the process."""
     guard.check_address(host)
     connection: Any = partial(Connection, guard.timeout)
     config = uvicorn.Config(
-        create_app(WatchedModel(model, tell), guard),
+        create_app(model, guard),
         http=connection,
         lifespan="off",
         ws="none",
@@ -34,7 +35,7 @@ def serve(model: Path, host: str, port: int, guard: Guard, tell: Callable[[str],
     )
     with _listener(host, port) as listener:
         name = f"[{host}]" if ":" in host else host
-        tell(f"Serving {model} on http://{name}:{listener.getsockname()[1]}")
+        tell(f"Serving {model.path} on http://{name}:{listener.getsockname()[1]}")
         uvicorn.Server(config).run([listener])
 
 

@@ -12,7 +12,6 @@ from qtriage.data.examples import Examples, Label
 from qtriage.data.sampling import (
     MAX_VALIDATION_ROWS,
     budget_note,
-    class_sample,
     held_out,
     within_budget,
 )
@@ -34,7 +33,6 @@ from qtriage.qlearning.states import EncodedRows
 from qtriage.readers.table import Kind
 
 LEAST_EFFORT = 0.3
-_IN_SAMPLE_ROWS = 6000
 _COUNTED_IN_STEPS = ("steps", "learning_starts", "target_period", "epsilon_steps")
 
 
@@ -75,25 +73,41 @@ class DQNLearner(Learner, frozen=True):
     def fit(self, examples: Examples, progress: Progress | None = None) -> Fitted:
         return self.start(examples, WHOLE, None).finish(progress)
 
+    def fit_holding_out(
+        self, examples: Examples, held: np.ndarray, stages: int, progress: Progress | None = None
+    ) -> tuple[Fitted, np.ndarray]:
+        if len(examples) > self.max_rows or "validation_fraction" in self.given:
+            return self.fit_without(examples, held, stages, progress)
+        training = self._training(examples, examples.hashes, WHOLE, None)
+        fitted = training._replace(validation=held).finish(progress)
+        scores, nothing = fitted.evidence.held_out, np.zeros((0, len(examples.classes)))
+        return fitted, (scores.probabilities if scores else nothing)[None]
+
     def start(self, examples: Examples, stage: Stage, previous: Checkpoint | None) -> "Training":
         """Get ready for one stage's share of the steps. The first stage also fits the encoder."""
-        total = len(examples)
-        examples, keys = within_budget(examples, examples.keys(self.seed), self.max_rows)
+        sample, keys = within_budget(examples, self.seed, self.max_rows)
+        training = self._training(sample, keys, stage, previous)
+        if len(sample) < len(examples):
+            training.notes.insert(0, budget_note(len(sample), len(examples)))
+        return training
+
+    def _training(
+        self, examples: Examples, keys: np.ndarray, stage: Stage, previous: Checkpoint | None
+    ) -> "Training":
         shape = len(examples), examples.kinds.values(), self.effort, len(examples.classes)
         settings = resolve(self.given, self.preset, *shape)
         encoder, rows = _encoded(examples, settings, previous)
-        notes = [budget_note(len(examples), total)] if len(examples) < total else []
         return Training(
             examples=examples,
             keys=keys,
             rows=rows,
-            validation=held_out(examples.labels, keys, settings.validation_fraction),
+            validation=held_out(examples.labels, settings.validation_fraction),
             encoder=encoder,
             settings=replace(settings, steps=max(1, settings.steps // stage.total)),
             seed=self.seed,
             stage=stage,
             parameters=previous.parameters if previous else None,
-            notes=notes + encoder.omissions(examples.kinds),
+            notes=encoder.omissions(examples.kinds),
         )
 
 
@@ -134,11 +148,8 @@ class Training(NamedTuple):
             network, self.rows, examples.labels, validation, held_until, settings.batch_size
         )
         scorer = DQNScorer(network, calibration, curve)
-        held_keys = self.keys[validation]
-        if scorer.learns_q_values:
-            return Fitted(scorer, Evidence(None, scores, held_keys=held_keys), self.notes)
-        in_sample = self._in_sample(scorer) if scores and self.reward.is_fitted else None
-        evidence = Evidence(self.reward, scores, in_sample, held_keys=held_keys)
+        reward = None if scorer.learns_q_values else self.reward
+        evidence = Evidence(reward, scores, held_keys=self.keys[validation])
         return Fitted(scorer, evidence, self.notes)
 
     @property
@@ -192,12 +203,6 @@ class Training(NamedTuple):
             calibration = fit_calibration(*known, examples.counts, decoder=fit_decoder(*sample))
         scores = HeldOut(calibration.probabilities(outputs), labels, weights) if any_held else None
         return calibration, scores
-
-    def _in_sample(self, scorer: DQNScorer) -> HeldOut:
-        labels = self.examples.labels
-        chosen, weights = class_sample(labels, self.examples.weights, _IN_SAMPLE_ROWS)
-        probabilities = scorer.calibration.probabilities(scorer.network.outputs(self.rows, chosen))
-        return HeldOut(probabilities, labels[chosen], weights)
 
 
 def _encoded(

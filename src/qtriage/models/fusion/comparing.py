@@ -1,4 +1,4 @@
-"""Which way of deciding a fusion keeps, and why."""
+"""Which way of combining a fusion keeps: the vote, unless held-out rows show a better one."""
 
 from collections.abc import Mapping
 from functools import reduce
@@ -7,20 +7,23 @@ from typing import NamedTuple
 import numpy as np
 
 from qtriage.data.examples import Examples
-from qtriage.decision.class_weights import FEW_MISTAKES, Decision
 from qtriage.encoders.hashing import mix
 from qtriage.models.calibration import LEAST_PROBABILITY
 from qtriage.models.fusion.scorer import Candidate
-from qtriage.statistics import f1_scores
+from qtriage.statistics import f1_scores, macro_f1
 
 VOTE, COMBINER = "weighted vote", "DQN combiner"
 
 _RESAMPLES = 100
-_STANDARD_ERRORS = 2.0
-"""With several candidates, one of them often leads by a single standard error through chance."""
-_LIKELIHOOD_ERRORS = 4.0
-_FLEETING_LEAD = 0.05
-"""Where the vote hardly errs, a lead up to this rests on a few rows, and drift undoes it."""
+_STANDARD_ERRORS = 3.0
+"""With several candidates, one of them often leads by two standard errors through chance."""
+
+
+class Entry(NamedTuple):
+    """A candidate's answers on the held-out rows."""
+
+    probabilities: np.ndarray
+    verdicts: np.ndarray
 
 
 class Comparison(NamedTuple):
@@ -29,82 +32,91 @@ class Comparison(NamedTuple):
     note: str
 
 
-def compare(decisions: Mapping[str, Decision], examples: Examples) -> Comparison:
-    """Keep the best. Where noise hides it, keep the first, or a combiner that knows more.
+def compare(entries: Mapping[str, Entry], scored: Examples) -> Comparison:
+    """A rival of the vote must lead beyond noise, and give up no class that the vote detects.
 
-    One that gives up a class which a member detects is out, unless all do.
+    The combiner may lead in the likelihood of the labels instead, if it does not trail in macro-F1.
     """
-    candidates = _records(decisions, examples)
-    fewest = min(len(candidate.lost) for candidate in candidates)
-    sound = [candidate.name for candidate in candidates if len(candidate.lost) == fewest]
-    vote, highest = decisions[VOTE], max(decisions[name].macro_f1 for name in sound)
-    if (
-        VOTE in sound
-        and vote.mistakes <= FEW_MISTAKES
-        and highest <= vote.macro_f1 + _FLEETING_LEAD
-    ):
-        kept, excuse = VOTE, f"leads on too few rows, as the vote errs on {vote.mistakes:.2%}"
-    else:
-        if _foretells_better(decisions[COMBINER], vote, examples):
-            sound.sort(key=lambda name: name != COMBINER)
-        kept = sound[_first_among_best([decisions[name].verdicts for name in sound], examples)]
-        excuse = "leads by no more than noise"
-    return Comparison(kept, candidates, _explained(kept, candidates, excuse, len(examples)))
+    candidates, vote = _candidates(entries, scored), entries[VOTE]
+    detected = set(_detected(vote.verdicts, scored))
 
+    def is_better(name: str) -> bool:
+        entry = entries[name]
+        if name == VOTE or not detected <= set(_detected(entry.verdicts, scored)):
+            return False
+        if name == COMBINER and _foretells_better(entry, vote, scored):
+            return not leads(vote.verdicts, entry.verdicts, scored)
+        return leads(entry.verdicts, vote.verdicts, scored)
 
-def _records(decisions: Mapping[str, Decision], examples: Examples) -> list[Candidate]:
-    members = decisions.keys() - {VOTE, COMBINER}
-    detected = np.any([decisions[name].f1 > 0 for name in members], axis=0)
-    classes = np.array([str(label) for label in examples.classes])
-    return [
-        Candidate(name, decision.macro_f1, classes[detected & (decision.f1 == 0)].tolist())
-        for name, decision in decisions.items()
-    ]
-
-
-def _explained(kept: str, candidates: list[Candidate], excuse: str, rows: int) -> str:
-    (ours,) = (candidate for candidate in candidates if candidate.name == kept)
-    reasons = [
-        f"{other.name} never detects {', '.join(map(repr, other.lost))}"
-        if len(other.lost) > len(ours.lost)
-        else f"{other.name} {excuse}"
-        for other in candidates
-        if other.macro_f1 > ours.macro_f1
-    ]
+    better = [each for each in candidates if is_better(each.name)]
+    kept = max(better, key=lambda each: each.macro_f1).name if better else VOTE
+    why = "it beats the vote beyond noise" if better else "nothing beats it beyond noise"
     scores = ", ".join(f"{each.name} {each.macro_f1:.4f}" for each in candidates)
-    return (
-        f"Kept the {kept if kept in (VOTE, COMBINER) else f'member {kept} alone'}: "
-        f"{'; '.join(reasons) or 'nothing scored higher'}. "
-        f"Macro F1 on {rows:,} held-out training rows: {scores}."
+    note = (
+        f"Kept the {kept if kept in (VOTE, COMBINER) else f'member {kept} alone'}: {why}. "
+        f"Macro F1 on {len(scored):,} held-out training rows: {scores}."
     )
+    return Comparison(kept, candidates, note)
 
 
-def _foretells_better(one: Decision, other: Decision, examples: Examples) -> bool:
-    """By log-likelihood, which rests on every row, where macro-F1 rests on a few rare ones."""
-    truth = np.arange(len(examples)), examples.labels
-    odds = (one.probabilities[truth] + LEAST_PROBABILITY) / (
-        other.probabilities[truth] + LEAST_PROBABILITY
+def errs_in_a_pattern(votes: np.ndarray, verdicts: np.ndarray, scored: Examples) -> bool:
+    """Whether a combiner has anything to learn, which is far cheaper to ask than to train one.
+
+    Each row gets the commonest label of the other rows on which the voters named the same classes
+    and the vote gave the same verdict. If that beats the vote, its mistakes can be foreseen.
+    """
+    group = _groups(np.vstack([votes.argmax(axis=2), verdicts]))[1]
+    labels, rows = scored.labels, np.arange(len(scored))
+    seen = np.zeros((group.max() + 1, len(scored.classes)), np.float32)
+    np.add.at(seen, (group, labels), 1)
+    others = seen[group]
+    others[rows, labels] -= 1
+    others[rows, verdicts] += 0.5
+    return leads(others.argmax(axis=1), verdicts, scored)
+
+
+def leads(one: np.ndarray, other: np.ndarray, scored: Examples) -> bool:
+    """Whether these verdicts have a higher macro-F1 than those, by more than luck in the rows."""
+    first, group = _groups(np.stack([scored.labels, one, other]))
+    sizes, classes = np.bincount(group), len(scored.classes)
+    # Poisson's bootstrap can lose a row, so a lead that rests on a few does not count.
+    drawn = np.random.default_rng(0).poisson(sizes, (_RESAMPLES, len(sizes)))
+    draws = drawn * (np.bincount(group, scored.weights) / sizes)
+    true, *verdicts = (
+        each[first, None] == np.arange(classes) for each in (scored.labels, one, other)
     )
-    leads = examples.weights * np.log(odds)
-    return bool(leads.mean() > _LIKELIHOOD_ERRORS * leads.std() / len(leads) ** 0.5)
+    ours, theirs = (f1_scores(draws @ (true & own), draws @ true, draws @ own) for own in verdicts)
+    lead = (ours - theirs).sum(axis=1)
+    return bool(lead.mean() > _STANDARD_ERRORS * lead.std())
 
 
-def _first_among_best(decisions: list[np.ndarray], examples: Examples) -> int:
-    """The first of `decisions` whose macro-F1 is within noise of the highest."""
-    labels, weights = examples.labels, examples.weights
-    rng, outcomes = np.random.default_rng(0), np.stack([labels, *decisions])
-    # Rows with the same label and decisions are resampled as one group.
-    keys = reduce(mix, outcomes, np.zeros(len(labels), np.uint64))
+def _groups(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first of each set of rows that agree in all of these, and each row's set."""
+    keys = reduce(mix, columns, np.zeros(columns.shape[1], np.uint64))
     _, first, group = np.unique(keys, return_index=True, return_inverse=True)
-    groups = outcomes[:, first]
-    sizes = np.bincount(group)
-    draws = rng.gamma(sizes, np.bincount(group, weights) / sizes, (_RESAMPLES, len(sizes)))
-    true, *predicted = np.eye(len(examples.classes))[groups]
-    scores = np.stack([_macro_f1(draws, true, decided) for decided in predicted])
-    shortfall = scores[scores.mean(axis=1).argmax()] - scores
-    return int(np.argmax(shortfall.mean(axis=1) <= _STANDARD_ERRORS * shortfall.std(axis=1)))
+    return first, group
 
 
-def _macro_f1(draws: np.ndarray, true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    f1 = f1_scores(draws @ (true * predicted), draws @ true, draws @ predicted)
-    return np.asarray(f1.sum(axis=1) / max(1, true.any(axis=0).sum()))
+def _candidates(entries: Mapping[str, Entry], scored: Examples) -> list[Candidate]:
+    detected = {name: set(_detected(entry.verdicts, scored)) for name, entry in entries.items()}
+    by_members = set[int]().union(*(detected[name] for name in entries.keys() - {VOTE, COMBINER}))
+    return [
+        Candidate(
+            name,
+            macro_f1(scored.labels, entry.verdicts, scored.weights),
+            [str(scored.classes[number]) for number in sorted(by_members - detected[name])],
+        )
+        for name, entry in entries.items()
+    ]
+
+
+def _detected(verdicts: np.ndarray, scored: Examples) -> list[int]:
+    return list(np.flatnonzero(np.bincount(verdicts[verdicts == scored.labels])))
+
+
+def _foretells_better(one: Entry, other: Entry, scored: Examples) -> bool:
+    """By log-likelihood, which rests on every row, where macro-F1 rests on a few rare ones."""
+    truth = np.arange(len(scored)), scored.labels
+    ours, theirs = (each.probabilities[truth] + LEAST_PROBABILITY for each in (one, other))
+    gains = scored.weights * np.log(ours / theirs)
+    return bool(gains.mean() > _STANDARD_ERRORS * gains.std() / len(gains) ** 0.5)

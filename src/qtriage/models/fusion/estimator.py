@@ -19,7 +19,7 @@ from qtriage.pipeline.scoring import features_of
 
 @dataclass(repr=False, eq=False)
 class FusionClassifier(Classifier):
-    """Boosted trees and Q-networks, whose class probabilities a vote or a DQN combines.
+    """The default model: boosted trees and a Q-network, whose probabilities are combined.
 
     Every setting left at None takes the preset's value, or a default that follows the data.
     docs/fusion.md describes them all.
@@ -32,10 +32,12 @@ class FusionClassifier(Classifier):
     preset : {"fusion-paper"}, optional
     combine : {"best", "vote", "dqn"}, optional
         ``"best"`` compares the other two with each member alone, on held-out training rows.
+    folds : int, optional
+        Fit each member once for each fold. By default it is fitted once, with a tenth held out.
     trees, dqn, combiner : mapping, optional
         Settings for the members of each kind, and for the combining DQN.
     n_jobs : int, optional
-        Processes that train side by side; by default one for each core. It changes no result.
+        Members that train side by side; by default one for each core. It changes no result.
     kinds, keep, random_state, benign, max_false_alarms, costs, abstain
         As for `DQNClassifier`.
 
@@ -53,6 +55,8 @@ class FusionClassifier(Classifier):
     preset: str | None = None
     combine: str | None = None
     folds: int | None = None
+    holdout: float | None = None
+    cascade: bool | None = None
     states: str | None = None
     stages: int | None = None
     reward_exponent: float | None = None

@@ -16,7 +16,9 @@ def described(member: Any) -> Any:
     return member.describe() if isinstance(member, Learner) else member
 
 
-def named_members(members: Sequence[Any], given: Mapping[str, Any]) -> dict[str, Learner]:
+def named_members(
+    members: Sequence[Any], given: Mapping[str, Any], folds: bool
+) -> dict[str, Learner]:
     """Each member's learner, under the settings that `given` has for its kind."""
     learners: dict[str, Learner] = {}
     for member in members:
@@ -25,8 +27,8 @@ def named_members(members: Sequence[Any], given: Mapping[str, Any]) -> dict[str,
         model = str(settings.get("model"))
         name = f"{model} {len(learners) + 1}" if model in learners else model
         if model in _PART_OF or not isinstance(member, Learner):
-            # The fusion calibrates on out-of-fold rows, so a DQN need not spare any of its own.
-            usual = {"validation_fraction": 0.0} if model == "dqn" else {}
+            # With folds, the fusion calibrates on all rows, so a DQN need not spare any of its own.
+            usual = {"validation_fraction": 0.0} if folds and model == "dqn" else {}
             with blaming(name):
                 member = learner_for({**usual, **settings, **part(given, _PART_OF.get(model, ""))})
         learners[name] = member

@@ -10,6 +10,9 @@ from qtriage.decision.scores import Scores, jointly
 from qtriage.models.calibration import LEAST_PROBABILITY, Calibration
 from qtriage.models.dqn.scorer import DQNScorer
 from qtriage.models.protocol import Scorer
+from qtriage.models.trees.scorer import TreeScorer
+
+SURE_DOUBT, FULL_DOUBT = 0.02, 0.05
 
 
 class Votes(NamedTuple):
@@ -26,8 +29,10 @@ class Member(Struct, frozen=True):
 
     def votes(self, features: pl.DataFrame, stages: int) -> Votes:
         folds = [fold.score_stages(features, stages) for fold in self.folds]
-        probabilities = [[scores.probabilities for scores in staged] for staged in folds]
-        return Votes(np.mean(probabilities, axis=0), *jointly([staged[-1] for staged in folds]))
+        probabilities = np.array([[scores.probabilities for scores in staged] for staged in folds])
+        return Votes(
+            probabilities.sum(axis=0) / len(folds), *jointly([staged[-1] for staged in folds])
+        )
 
 
 class Ensemble(Struct, frozen=True):
@@ -38,6 +43,9 @@ class Ensemble(Struct, frozen=True):
     def votes(self, features: pl.DataFrame) -> Votes:
         votes = [member.votes(features, self.stages) for member in self.members]
         return Votes(np.concatenate([each.probabilities for each in votes]), *jointly(votes))
+
+    def voters(self, member: Member) -> int:
+        return self.stages if isinstance(member.folds[0], TreeScorer) else 1
 
     def states(self, probabilities: np.ndarray) -> pl.DataFrame:
         """The voters' probabilities side by side: what the combining DQN sees."""
@@ -59,6 +67,23 @@ def log_mean(weights: np.ndarray, votes: np.ndarray) -> np.ndarray:
     return np.asarray(np.log(np.einsum("v,vij->ij", weights, votes) + LEAST_PROBABILITY))
 
 
+class Cascade(Struct, frozen=True):
+    """One member scores every row, and the others only those on which it is unsure."""
+
+    first: int
+    class_weights: np.ndarray
+    """Under which its doubt is measured, so that a faint sign of a rare class counts."""
+
+    def say(self, probabilities: np.ndarray) -> np.ndarray:
+        """(rows, 1): the vote's share in each row's result. It rises with the doubt to 1."""
+        weighted = np.ascontiguousarray(probabilities.T) * self.class_weights[:, None]
+        doubt = 1 - weighted.max(axis=0) / weighted.sum(axis=0)
+        return np.asarray(((doubt - SURE_DOUBT) / (FULL_DOUBT - SURE_DOUBT)).clip(0, 1)[:, None])
+
+    def blend(self, first: np.ndarray, voted: np.ndarray) -> np.ndarray:
+        return np.asarray(first + self.say(first) * (voted - first))
+
+
 class Candidate(Struct, frozen=True):
     """How one way of combining did on held-out training rows."""
 
@@ -74,14 +99,41 @@ class FusionScorer(Struct, Scorer, frozen=True, tag="fusion"):
     """A member that is kept alone is a vote with all the weight on it."""
     kept: str
     candidates: list[Candidate]
+    cascade: Cascade | None = None
 
     def score(self, features: pl.DataFrame) -> Scores:
-        votes, unseen, review = self.ensemble.votes(features)
         if isinstance(self.combiner, DQNScorer):
+            votes, unseen, review = self.ensemble.votes(features)
             scores = self.combiner.score(self.ensemble.states(votes))
             return scores._replace(unseen=unseen, review=review)
-        probabilities = self.combiner.probabilities(votes)
-        return Scores(probabilities, probabilities, unseen, review)
+        if self.cascade is None:
+            return self._vote(self.combiner, features, {})
+        first = self.ensemble.members[self.cascade.first].folds[0].score(features)
+        unsure = np.flatnonzero(self.cascade.say(first.probabilities))
+        if not len(unsure):
+            return first._replace(values=first.probabilities)
+        own = first.probabilities[unsure]
+        known = Votes(own[None], first.unseen[unsure], first.review[unsure])
+        rows = features if len(unsure) == features.height else features[unsure]
+        voted = self._vote(self.combiner, rows, {self.cascade.first: known})
+        probabilities = first.probabilities.copy()
+        probabilities[unsure] = self.cascade.blend(own, voted.probabilities)
+        return first._replace(probabilities=probabilities, values=probabilities)
+
+    def weighted_members(self, vote: WeightedVote) -> dict[int, np.ndarray]:
+        """The weights of each member's voters, leaving out the members that have none."""
+        ends = np.cumsum([self.ensemble.voters(member) for member in self.ensemble.members])
+        return {at: own for at, own in enumerate(np.split(vote.weights, ends[:-1])) if own.any()}
+
+    def _vote(self, vote: WeightedVote, features: pl.DataFrame, known: dict[int, Votes]) -> Scores:
+        weights, members = self.weighted_members(vote), self.ensemble.members
+        votes = [
+            known.get(at) or members[at].votes(features, self.ensemble.stages) for at in weights
+        ]
+        stacked = np.concatenate([each.probabilities for each in votes])
+        logits = log_mean(np.concatenate(list(weights.values())), stacked)
+        probabilities = vote.calibration.probabilities(logits)
+        return Scores(probabilities, probabilities, *jointly(votes))
 
     def leaves(self) -> list[Scorer]:
         folds = (fold for member in self.ensemble.members for fold in member.folds)

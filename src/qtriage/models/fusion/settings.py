@@ -29,7 +29,9 @@ class FusionSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
     members: Annotated[tuple[Any, ...], Meta(min_length=1)] = ("trees", "dqn")
     combine: Literal["best", "vote", "dqn"] = "best"
-    folds: Annotated[int, Meta(ge=1, le=100)] = 5
+    folds: Annotated[int, Meta(ge=1, le=100)] | None = None
+    holdout: Annotated[float, Meta(ge=0, le=0.5)] = 0.1
+    cascade: bool = True
     states: Literal["log", "probabilities"] = "log"
     stages: Annotated[int, Meta(ge=1, le=100)] = 1
     reward_exponent: NonNegative | None = None
@@ -39,8 +41,8 @@ class FusionSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 NAMES = FusionSettings.__struct_fields__
 
 
-def resolve(given: Mapping[str, Any], preset: str | None, rows: int = 1) -> FusionSettings:
-    """The fusion's own settings for this many rows. Raises SettingsError."""
+def resolve(given: Mapping[str, Any], preset: str | None) -> FusionSettings:
+    """The fusion's own settings. Raises SettingsError."""
     if preset not in (None, FUSION_PAPER):
         raise SettingsError(f"A fusion's only preset is {FUSION_PAPER!r}, not {preset!r}.")
     own = {name: value for name, value in given.items() if name.partition(".")[0] not in PARTS}
@@ -51,8 +53,7 @@ def resolve(given: Mapping[str, Any], preset: str | None, rows: int = 1) -> Fusi
             f"Unknown setting {stranger!r}. A fusion has {', '.join(NAMES)}, and its parts' "
             f"settings as {', '.join(f'{name}.NAME' for name in PARTS)}."
         )
-    defaults = _PAPER if preset else {"folds": 5 if rows < 16_384 else 4}
-    settings = checked(defaults | own, FusionSettings)
+    settings = checked((_PAPER if preset else {}) | own, FusionSettings)
     if settings.combine == "best" and settings.folds == 1:
         raise SettingsError('combine="best" compares on held-out rows: it needs folds above 1.')
     if idle := next(_idle(settings, given), None):
@@ -63,6 +64,14 @@ def resolve(given: Mapping[str, Any], preset: str | None, rows: int = 1) -> Fusi
 def _idle(settings: FusionSettings, given: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     for name in given:
         owner, _, setting = name.partition(".")
+        if settings.folds and name == "holdout":
+            yield name, "folds left out"
+        if (
+            given[name] is True
+            and name == "cascade"
+            and (settings.folds or settings.combine == "dqn")
+        ):
+            yield name, 'folds left out, and combine="best" or "vote"'
         if settings.combine == "vote" and owner in ("combiner", "states"):
             yield name, 'combine="best" or "dqn"'
         if settings.combine == "best" and owner == "combiner" and setting in _DECIDING:

@@ -8,10 +8,11 @@ from msgspec import Struct
 
 from qtriage.data.examples import Examples, Label
 from qtriage.data.profile import Profile
-from qtriage.decision.fitting import Evidence, fit_policy, fit_rewards
+from qtriage.decision.basis import Basis
+from qtriage.decision.fitting import Evidence, fit_policy
 from qtriage.decision.novelty import Novelty
 from qtriage.decision.policy import Policy
-from qtriage.decision.reward import Reward
+from qtriage.decision.reward import LIKELIEST_CLASS, Reward
 from qtriage.decision.scores import HeldOut
 from qtriage.models.cross_fit import out_of_fold
 from qtriage.models.dqn.learner import Checkpoint, DQNLearner
@@ -68,10 +69,7 @@ def fit_shard(
             left.append(checkpoint)
         fitted = start(examples, Stage(last, sharding.slices), checkpoint).finish()
 
-    evidence, own_rewards, notes = fitted.evidence, None, list[str]()
-    pooled = sharding.vote == "mean" and learner.model == "dqn"
-    if not pooled:
-        own_rewards, notes = fit_rewards(evidence, examples.counts, examples.classes)
+    evidence, pooled = fitted.evidence, sharding.vote == "mean"
     held_out = evidence.for_thresholds
     # Only a geometric mean is as sure as one shard, so only its doubt ranks among a shard's.
     doubts = held_out if pooled and evidence.reward and sharding.rare_rows else None
@@ -81,9 +79,9 @@ def fit_shard(
         scorer=fitted.scorer,
         counts=examples.counts,
         joint_reward=evidence.reward if pooled else None,
-        own_rewards=own_rewards,
+        own_rewards=None if pooled else evidence.rewards(examples.counts, examples.classes),
         held_out=held_out,
-        notes=notes + fitted.notes,
+        notes=fitted.notes,
         profile=Profile.fit(examples, fitted.scorer.columns()),
         novelty=Novelty.fit(examples, learner.seed, doubts, evidence.held_keys),
     )
@@ -92,7 +90,7 @@ def fit_shard(
 
 def aggregate(
     specification: Specification, shards: list[Shard], classes: list[Label]
-) -> tuple[ShardedScorer, Policy, list[str]]:
+) -> tuple[ShardedScorer, Policy, Basis, list[str]]:
     """The vote, a decision fitted on all the shards' held-out rows, and notes."""
     sharding, reward = sharding_of(specification), shards[0].joint_reward
     counts = np.stack([shard.counts for shard in shards])
@@ -106,13 +104,14 @@ def aggregate(
         vote=sharding.vote,
         shard_rewards=[shard.own_rewards for shard in shards],
         # Without copies, a shard knows a rare class too poorly to be given a veto on it.
-        geometric=reward is not None and sharding.rare_rows > 0,
+        geometric=reward not in (None, LIKELIEST_CLASS) and sharding.rare_rows > 0,
     )
     evidence, novelties = Evidence(reward, held_out), [shard.novelty for shard in shards]
     policy, notes = fit_policy(
         specification.point, evidence, counts.sum(axis=0), classes, held_out, novelties
     )
-    return scorer, policy, _gathered([shard.notes for shard in shards]) + notes
+    notes = _gathered([shard.notes for shard in shards]) + notes
+    return scorer, policy, Basis.of(counts.sum(axis=0), held_out), notes
 
 
 def _gathered(notes: list[list[str]]) -> list[str]:

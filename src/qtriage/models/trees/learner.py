@@ -1,53 +1,33 @@
 """The boosted-tree learner: XGBoost on the inputs that the Q-networks get."""
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from msgspec import Meta, Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from qtriage.data.examples import Examples
-from qtriage.data.sampling import budget_note, within_budget
+from qtriage.data.sampling import budget_note, class_sample, distinct_sample, within_budget
 from qtriage.decision.fitting import Evidence
 from qtriage.decision.reward import CLASS_WEIGHTS, LIKELIEST_CLASS
-from qtriage.encoders.categories import MAX_CATEGORIES
 from qtriage.encoders.table import TableEncoder
 from qtriage.models.protocol import Fitted, Learner
 from qtriage.models.settings import checked
-from qtriage.models.trees.scorer import TreeScorer, input_types, tree_inputs
+from qtriage.models.trees.scorer import TreeScorer, booster_margins, input_types, tree_inputs
+from qtriage.models.trees.settings import TreeSettings, default_rows, defaults
 from qtriage.progress import Progress
-from qtriage.qlearning.settings import Count, CountOrZero, NonNegative, Positive, Share
 
-_AMPLE_ROWS = 50_000
-"""Past this many rows, our default thins out the largest classes."""
+if TYPE_CHECKING:
+    from xgboost import Booster
+
+_REJOINED_SHARE = 0.3
+"""Of the rounds: the last, which learn from the held-out rows too."""
+_SPARSE_SHARE = 0.2
+"""Where fewer of the numbers are not 0, a sparse matrix is several times quicker to boost."""
 
 
-class TreeSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Two settings of ours, and XGBoost's under their own names. None leaves one to XGBoost."""
-
-    balance: Share = 0.0
-    max_rows: Count | None = None
-
-    n_estimators: Count = 100
-    learning_rate: Positive | None = None
-    max_depth: CountOrZero | None = None
-    max_leaves: CountOrZero | None = None
-    grow_policy: Literal["depthwise", "lossguide"] | None = None
-    tree_method: Literal["auto", "hist", "approx"] | None = None
-    max_bin: Annotated[int, Meta(ge=2, le=2**16)] | None = None
-    min_child_weight: NonNegative | None = None
-    max_delta_step: NonNegative | None = None
-    gamma: NonNegative | None = None
-    reg_alpha: NonNegative | None = None
-    reg_lambda: NonNegative | None = None
-    subsample: Share | None = None
-    colsample_bytree: Share | None = None
-    colsample_bylevel: Share | None = None
-    colsample_bynode: Share | None = None
-    num_parallel_tree: Count | None = None
-    scale_pos_weight: Positive | None = None
-    max_cat_to_onehot: Count | None = None
-    max_cat_threshold: Count | None = None
+class Sample(NamedTuple):
+    rows: np.ndarray
+    weights: np.ndarray
 
 
 class TreeLearner(Learner, frozen=True):
@@ -57,65 +37,106 @@ class TreeLearner(Learner, frozen=True):
         checked(self.given, TreeSettings)
 
     def fit(self, examples: Examples, progress: Progress | None = None) -> Fitted:
-        ours, total = self.model == "trees", len(examples)
-        budget = self.given.get("max_rows", max(_AMPLE_ROWS, total // 2) if ours else total)
-        examples, _ = within_budget(examples, examples.keys(self.seed), budget)
-        encoder, rows = TableEncoder.fit(
-            examples.features, examples.kinds, examples.labels, scaling="none"
-        )
-        inputs, types = tree_inputs(encoder, rows), input_types(encoder, rows)
-        settings = checked((_defaults(*inputs.shape) if ours else {}) | self.given, TreeSettings)
-        present, labels = np.unique(examples.labels, return_inverse=True)
+        ordered, _ = within_budget(examples, self.seed, len(examples))
+        return self.fit_holding_out(ordered, np.zeros(len(examples), bool), 1, progress)[0]
+
+    def fit_holding_out(
+        self, examples: Examples, held: np.ndarray, stages: int, progress: Progress | None = None
+    ) -> tuple[Fitted, np.ndarray]:
+        ours = self.model == "trees"
+        whole = self._sample(examples, np.arange(len(examples)))
+        early = self._sample(examples, np.flatnonzero(~held)) if held.any() else whole
+        needed = held.copy()
+        needed[whole.rows] = needed[early.rows] = True
+        used, places = examples.take(np.flatnonzero(needed)), np.cumsum(needed) - 1
+        encoder, rows = TableEncoder.fit(used.features, used.kinds, used.labels, scaling="none")
+        zeros_missing = ours and np.count_nonzero(rows.dense) < _SPARSE_SHARE * rows.dense.size
+        inputs = tree_inputs(encoder, rows, zeros_missing)
+
+        present, labels = np.unique(used.labels, return_inverse=True)
+        shape = len(whole.rows), inputs.shape[1], inputs.size / len(used), len(present)
+        settings = checked((defaults(*shape) if ours else {}) | self.given, TreeSettings)
         odds = examples.counts[present] ** settings.balance
-        weights = examples.weights / odds[labels]
-        trees = _boost(inputs, types, labels, weights / weights.mean(), settings, self.seed)
-        notes = [budget_note(len(examples), total)] if len(examples) < total else []
-        scorer = TreeScorer(encoder, trees, present, odds, len(examples.classes))
+        boosting = _Boosting(inputs, input_types(encoder, rows), labels, odds, settings, self.seed)
+        scorer = TreeScorer(
+            encoder, np.zeros(0), present, odds, len(examples.classes), bool(zeros_missing)
+        )
+
+        rejoined = int(_REJOINED_SHARE * settings.n_estimators) if held.any() else 0
+        first_rounds = settings.n_estimators - rejoined
+        booster = boosting.boost(places[early.rows], early.weights, first_rounds, progress)
+        scores = np.zeros((stages, np.count_nonzero(held), len(examples.classes)))
+        for stage in range(stages if held.any() else 0):
+            end = -(-first_rounds * (stage + 1) // stages)
+            scores[stage] = scorer.probabilities(
+                booster_margins(booster, inputs[places[held]], end)
+            )
+        if rejoined:
+            booster = boosting.boost(places[whole.rows], whole.weights, rejoined, progress)
+
+        notes = encoder.omissions(examples.kinds)
+        if len(examples) > self.given.get("max_rows", len(examples)):
+            notes.insert(0, budget_note(len(whole.rows), len(examples)))
+        trees = np.frombuffer(bytes(booster.save_raw("ubj")), np.uint8)
         evidence = Evidence(CLASS_WEIGHTS if ours else LIKELIEST_CLASS)
-        return Fitted(scorer, evidence, notes + encoder.omissions(examples.kinds))
+        return Fitted(replace(scorer, trees=trees).with_forest(booster), evidence, notes), scores
+
+    def _sample(self, examples: Examples, rows: np.ndarray) -> Sample:
+        if self.model == "trees":
+            usual = default_rows(len(np.unique(examples.hashes)))
+            return Sample(*distinct_sample(examples, rows, self.given.get("max_rows", usual)))
+        budget = self.given.get("max_rows", len(rows))
+        kept, weights = class_sample(examples.labels[rows], examples.weights[rows], budget)
+        return Sample(rows[kept], weights)
 
 
-def _defaults(rows: int, inputs: int) -> dict[str, Any]:
-    """Chosen on validation rows of the benchmark's training files."""
-    rounds = 80 if rows < 16_384 else 40
-    return {
-        "balance": 0.5,
-        "n_estimators": rounds,
-        "learning_rate": 12 / rounds,
-        "max_cat_to_onehot": MAX_CATEGORIES + 1,  # Splits on sets of categories overfit.
-        "max_depth": 8,
-        # A leaf may rest on a few rare rows, but moves the odds by bounded steps.
-        "min_child_weight": 0.01,
-        "reg_lambda": 0.1,
-        "max_delta_step": 2.0,
-        "colsample_bytree": float(np.clip(20 / inputs, 0.15, 1)),
-    }
+class _Boosting:
+    """One booster, which can go on with other rows under the bins of the first."""
 
+    def __init__(
+        self,
+        inputs: Any,
+        types: list[str],
+        labels: np.ndarray,
+        odds: np.ndarray,
+        settings: TreeSettings,
+        seed: int,
+    ) -> None:
+        self._inputs, self._types, self._labels, self._odds = inputs, types, labels, odds
+        own = {"balance": None, "max_rows": None, "n_estimators": None}
+        self._native = {name: v for name, v in (asdict(settings) | own).items() if v is not None}
+        self._native |= {"nthread": 1, "seed": seed % 2**31, "verbosity": 0}
+        if len(odds) > 2:
+            self._native |= {"objective": "multi:softprob", "num_class": len(odds)}
+        else:
+            self._native["objective"] = "binary:logistic"
+        if len(odds) == 1:  # The share that XGBoost would start from has no logit.
+            self._native["base_score"] = 0.5
+        self._first: Any = None
+        self._booster: Booster | None = None
 
-def _boost(
-    inputs: Any,
-    types: list[str],
-    labels: np.ndarray,
-    weights: np.ndarray,
-    settings: TreeSettings,
-    seed: int,
-) -> np.ndarray:
-    import xgboost
+    def boost(
+        self, rows: np.ndarray, weights: np.ndarray, rounds: int, progress: Progress | None
+    ) -> "Booster":
+        import xgboost
 
-    classes = int(labels.max()) + 1
-    native = asdict(settings) | {"balance": None, "max_rows": None}
-    native = {name: value for name, value in native.items() if value is not None}
-    rounds = native.pop("n_estimators")
-    native |= {"nthread": 1, "seed": seed % 2**31, "verbosity": 0}
-    if classes > 2:
-        native |= {"objective": "multi:softprob", "num_class": classes}
-    else:
-        # With one class, the share that XGBoost would start from has no logit.
-        native |= {"objective": "binary:logistic"} | ({"base_score": 0.5} if classes == 1 else {})
-    matrix = xgboost.DMatrix(
-        inputs, labels, weight=weights, feature_types=types, enable_categorical=True, nthread=1
-    )
-    return np.frombuffer(bytes(xgboost.train(native, matrix, rounds).save_raw("ubj")), np.uint8)
+        weights = weights / self._odds[self._labels[rows]]
+        data = {"data": self._inputs[rows], "label": self._labels[rows], "nthread": 1}
+        data |= {"feature_types": self._types, "enable_categorical": True}
+        if self._native.get("tree_method") == "approx":
+            matrix = xgboost.DMatrix(**data, weight=weights / weights.mean())
+        else:
+            bins = {"max_bin": self._native.get("max_bin"), "ref": self._first}
+            matrix = xgboost.QuantileDMatrix(**data, **bins, weight=weights / weights.mean())
+        self._first = matrix if self._first is None else self._first
+        booster = xgboost.Booster(self._native, [matrix], self._booster)
+        done = booster.num_boosted_rounds() if self._booster else 0
+        for round in range(done, done + rounds):
+            booster.update(matrix, round)
+            if progress:
+                progress(round + 1, done + rounds)
+        self._booster = booster
+        return booster
 
 
 LEARNER = TreeLearner
