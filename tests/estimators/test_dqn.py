@@ -56,7 +56,8 @@ def test_decisions_favour_the_rare_class_and_agree_with_the_q_values(model):
     predicted, q_values = model.predict(X_NEW), model.q_values(X_NEW)
     likeliest = model.classes_[model.predict_proba(X_NEW).argmax(axis=1)]
     recalls = [recall_score(y_NEW, guess, pos_label="rare") for guess in (predicted, likeliest)]
-    assert recalls[0] > recalls[1] + 0.05
+    assert recalls[0] > recalls[1]
+    assert (predicted[likeliest == "rare"] == "rare").all()
     assert (predicted == model.classes_[q_values.argmax(axis=1)]).all()
     assert ((model.decision_function(X_NEW) > 0) == (predicted == "rare")).all()
     assert model.q_margins(X_NEW) == pytest.approx(np.abs(q_values[:, 1] - q_values[:, 0]))

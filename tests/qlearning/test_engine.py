@@ -85,6 +85,7 @@ def test_nothing_is_learnt_during_the_warm_up():
         {"gradient_steps": 2},
         {"epsilon_steps": 200},
         {"weight_decay": 0.1},
+        {"l1_decay": 0.1},
         {"dropout": 0.2},
         {"input_dropout": 0.2},
     ],
@@ -93,6 +94,19 @@ def test_nothing_is_learnt_during_the_warm_up():
 def test_each_switch_has_an_effect(change):
     base = replace(SHORT, target_period=50, learning_rate=0.1)
     assert (learnt(base) != learnt(replace(base, **change))).any()
+
+
+def test_l1_decay_makes_the_first_layer_ignore_columns_of_noise():
+    cells = np.random.default_rng(0).normal(size=(2000, 8))
+    labels = (cells[:, 0] > 0).astype(int)
+    problem = engine.Problem(EncodedRows.of_dense(cells), labels, REWARDS, np.ones(len(labels)))
+
+    def share_of_noise(l1_decay):
+        settings = replace(SHORT, steps=1500, feedback="all", discount=0.0, l1_decay=l1_decay)
+        sizes = np.abs(engine.train(problem, settings, 0).weights["hidden0.weight"])
+        return sizes[1:].sum() / sizes.sum()
+
+    assert share_of_noise(0.3) < share_of_noise(0.0) / 2
 
 
 def test_the_seed_fixes_the_result_however_the_run_is_cut_into_blocks(monkeypatch):

@@ -12,7 +12,7 @@ from qtriage.encoders.tokens import UNKNOWN, codes_in, positions
 from qtriage.encoders.traces import TraceForm, Traces
 from qtriage.errors import DataError
 
-CallEncoding = Literal["ngrams", "ids"]
+CallEncoding = Literal["damped_ngrams", "ngrams", "ids"]
 
 MAX_NGRAMS = 2048
 
@@ -24,6 +24,8 @@ class CallEncoder(Struct, frozen=True):
     form: TraceForm
     ngrams: np.ndarray | None
     """The codes of the n-grams that are inputs. None where calls are taken as ids."""
+    damped: bool = False
+    """Whether counts go through the logarithm twice, which suits a network on long traces."""
 
     @classmethod
     def fit(
@@ -35,10 +37,11 @@ class CallEncoder(Struct, frozen=True):
         no_repeats = seen.no_repeats or encoding == "ids"
         form = TraceForm(seen.each_once, no_repeats, min(seen.length, max_calls or seen.length))
         traces, ngrams = form.reduce(traces), None
-        if encoding == "ngrams":
+        if encoding != "ids":
             rows, codes, _ = _count_ngrams(traces)
             ngrams = most_informative(codes, labels[rows], labels, MAX_NGRAMS)
-        return cls(cells.name, traces.names.to_list(), form, ngrams), traces
+        damped = encoding == "damped_ngrams"
+        return cls(cells.name, traces.names.to_list(), form, ngrams, damped), traces
 
     def traces(self, cells: pl.Series) -> Traces:
         """The cells in the training traces' form, with the model's codes or UNKNOWN."""
@@ -56,7 +59,10 @@ class CallEncoder(Struct, frozen=True):
         assert self.ngrams is not None
         rows, codes, counts = _count_ngrams(traces)
         found, places = look_up(self.ngrams, codes)
-        return Entries(rows[found], places, np.log2(1 + counts[found]), len(self.ngrams))
+        values = np.log2(1 + counts[found])
+        if self.damped:
+            values = np.log2(1 + values)
+        return Entries(rows[found], places, values, len(self.ngrams))
 
     def ids(self, traces: Traces) -> np.ndarray:
         """One row for each position: ids from 1 by sorted name; 0 for padding and the unknown."""

@@ -10,7 +10,9 @@ from msgspec import Struct
 
 from qtriage.qlearning.states import clip_rows
 
-Scaling = Literal["log", "standard", "none"]
+Scaling = Literal["log_range", "log", "standard", "none"]
+"""`log_range` centres the logarithm and gives it a range of 2, where `log` standardises it: by its
+deviation, a column that is seldom anything but 0 would outweigh all the others when it is."""
 
 
 class NumberEncoder(Struct, frozen=True):
@@ -26,19 +28,24 @@ class NumberEncoder(Struct, frozen=True):
     @classmethod
     def fit(cls, cells: np.ndarray, scaling: Scaling) -> tuple["NumberEncoder", np.ndarray]:
         """The encoder, and `cells` encoded by it."""
-        values = _signed_log(cells) if scaling == "log" else cells.copy()
+        log = scaling in ("log", "log_range")
+        values = _signed_log(cells) if log else cells.copy()
         lowest, highest = values.min(axis=1), values.max(axis=1)
-        for column in np.flatnonzero(~np.isfinite(lowest) | ~np.isfinite(highest)):
+        irregular = np.flatnonzero(~np.isfinite(lowest) | ~np.isfinite(highest))
+        for column in irregular:
             finite = values[column, np.isfinite(values[column])]
             finite = finite if len(finite) else np.zeros(1)
             lowest[column], highest[column] = finite.min(), finite.max()
         missing = np.isnan(values)
         mean, scale = np.zeros_like(lowest), np.ones_like(lowest)
-        if scaling != "none":
+        if scaling == "log_range":
+            values[irregular] = clip_rows(values[irregular], lowest[irregular], highest[irregular])
+            mean, scale = _means(values, missing), 2 / np.maximum(highest - lowest, 1e-30)
+        elif scaling != "none":
             mean, scale = _moments(clip_rows(values, lowest, highest).copy(), missing)
-            scale[lowest == highest] = 1
+        scale[lowest == highest] = 1
         flagged = np.flatnonzero(missing.any(axis=1))
-        encoder = cls(scaling == "log", lowest, highest, mean, scale, flagged)
+        encoder = cls(log, lowest, highest, mean, scale, flagged)
         return encoder, encoder._standardised(values, missing)
 
     def encode(self, cells: np.ndarray, exact: bool = False) -> np.ndarray:
@@ -63,12 +70,20 @@ def _signed_log(cells: np.ndarray) -> np.ndarray:
     return np.asarray(np.copysign(np.log1p(values, out=values), cells, out=values))
 
 
+def _means(values: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    """Each column's mean. Overwrites the missing `values`."""
+    np.copyto(values, 0, where=missing)
+    return np.asarray(values.sum(axis=1, dtype=np.float64) / _present(missing), np.float32)
+
+
+def _present(missing: np.ndarray) -> np.ndarray:
+    return np.asarray(np.maximum(missing.shape[1] - np.count_nonzero(missing, axis=1), 1))
+
+
 def _moments(values: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean, and one over its standard deviation. Overwrites `values`."""
-    present = np.maximum(values.shape[1] - np.count_nonzero(missing, axis=1), 1)
+    mean = _means(values, missing)
+    values -= mean[:, None]
     np.copyto(values, 0, where=missing)
-    mean = values.sum(axis=1, dtype=np.float64) / present
-    values -= mean.astype(np.float32)[:, None]
-    np.copyto(values, 0, where=missing)
-    deviation = np.sqrt(np.einsum("ij,ij->i", values, values, dtype=np.float64) / present)
-    return mean.astype(np.float32), (1 / np.maximum(deviation, 1e-30)).astype(np.float32)
+    variance = np.einsum("ij,ij->i", values, values, dtype=np.float64) / _present(missing)
+    return mean, (1 / np.maximum(np.sqrt(variance), 1e-30)).astype(np.float32)

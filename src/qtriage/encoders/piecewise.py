@@ -17,10 +17,10 @@ _CENTRING_ROWS = 1024
 
 def quantile_bins(values: np.ndarray, weights: np.ndarray, bins: int) -> Expansion:
     """Each bin rises from one weighted quantile to the next."""
-    sample = np.sort(
-        values[:, weighted_pass(weights, min(_QUANTILE_ROWS, 4 * len(weights)))], axis=1
-    )
+    drawn = weighted_pass(weights, min(_QUANTILE_ROWS, 4 * len(weights)))
+    sample = np.take(values, drawn, axis=1)
     graded = _graded(sample)
+    sample[graded] = np.sort(sample[graded], axis=1)
     bins = min(bins, MAX_BINS // max(len(graded), 1))
     edges = sample[graded][:, np.linspace(0, sample.shape[1] - 1, bins + 1).astype(int)]
     wide = np.diff(edges, axis=1) > 1e-6
@@ -34,8 +34,8 @@ def threshold_bins(
 ) -> Expansion:
     """A narrow bin at each cut point. It spans half of the gap, so rounding cannot reach it."""
     drawn = weighted_pass(weights, _sampled_rows(*values.shape))
-    sample = values[:, drawn]
-    graded = _graded(np.sort(sample, axis=1))
+    sample = np.take(values, drawn, axis=1)
+    graded = _graded(sample)
     column, below, above = best_cut_points(sample[graded], labels[drawn], most)
     source, margin = graded[column], (above - below) / 4
     return _bins(sample, source, below + margin, above - margin)
@@ -46,9 +46,10 @@ def _sampled_rows(columns: int, rows: int) -> int:
     return min(2 * rows, max(4096, rows // 12), 16_384, max(1024, 2**19 // max(columns, 1)))
 
 
-def _graded(ascending: np.ndarray) -> np.ndarray:
+def _graded(sample: np.ndarray) -> np.ndarray:
     """The columns with more than two values. A flag needs no bin."""
-    return np.flatnonzero(np.count_nonzero(np.diff(ascending, axis=1), axis=1) > 1)
+    lowest, highest = sample.min(axis=1, keepdims=True), sample.max(axis=1, keepdims=True)
+    return np.flatnonzero(((lowest < sample) & (sample < highest)).any(axis=1))
 
 
 def _bins(sample: np.ndarray, source: np.ndarray, low: np.ndarray, high: np.ndarray) -> Expansion:

@@ -108,6 +108,7 @@ def _structure(problem: Problem, settings: Settings) -> Structure:
         batch_size=settings.batch_size,
         train_freq=settings.train_freq if chosen else 1,
         clip=settings.max_grad_norm is not None,
+        l1=settings.l1_decay > 0,
         dropout=(settings.input_dropout > 0, settings.dropout > 0),
     )
 

@@ -35,6 +35,7 @@ class Structure(NamedTuple):
     batch_size: int
     train_freq: int
     clip: bool
+    l1: bool
     dropout: tuple[bool, bool]
 
 
@@ -46,6 +47,7 @@ class Rates(NamedTuple):
     """1 where the learning rate rises briefly and then falls to 0; 0 where it is constant."""
     adam_b2: jax.Array
     weight_decay: jax.Array
+    l1_decay: jax.Array
     max_grad_norm: jax.Array
     input_dropout: jax.Array
     dropout: jax.Array
@@ -206,7 +208,7 @@ class _Loop(NamedTuple):
         return agent._replace(priorities=priorities)
 
     def descend(self, agent: Agent, gradients: Weights, progress: jax.Array) -> Agent:
-        """Adam, with decoupled weight decay."""
+        """Adam, with decoupled weight decay, and L1 decay of the first layer."""
         rates = self.rates
         if self.structure.clip:
             norm = jnp.sqrt(sum(jnp.vdot(leaf, leaf) for leaf in gradients.values()))
@@ -221,6 +223,10 @@ class _Loop(NamedTuple):
             agent.weights,
             directions,
         )
+        if self.structure.l1:
+            # A unit comes to read few columns, as a tree's branch does.
+            first, pull = weights["hidden0.weight"], rate * rates.l1_decay
+            weights["hidden0.weight"] = first - jnp.clip(first, -pull, pull)
         return agent._replace(weights=weights, optimiser=optimiser)
 
     def copy(self, agent: Agent, target: Target) -> tuple[Agent, Target]:

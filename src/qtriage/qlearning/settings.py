@@ -57,6 +57,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     schedule: Literal["constant", "linear"] = "constant"
     adam_b2: ShareUnderOne = 0.999
     weight_decay: NonNegative = 0.0
+    l1_decay: NonNegative = 0.0
     max_grad_norm: Positive | None = None
     dropout: ShareUnderOne = 0.0
     input_dropout: ShareUnderOne = 0.0

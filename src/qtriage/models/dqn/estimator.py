@@ -88,6 +88,7 @@ class DQNClassifier(Classifier):
     schedule: str | None = None
     adam_b2: float | None = None
     weight_decay: float | None = None
+    l1_decay: float | None = None
     max_grad_norm: float | None = None
     dropout: float | None = None
     input_dropout: float | None = None

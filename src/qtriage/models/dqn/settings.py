@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from qtriage.data.sampling import MAX_ROWS
-from qtriage.encoders.calls import CallEncoding
+from qtriage.encoders.calls import MAX_NGRAMS, CallEncoding
 from qtriage.encoders.numbers import Scaling
 from qtriage.errors import SettingsError
 from qtriage.models.presets import PRESETS
@@ -60,7 +60,8 @@ class DQNSettings(Settings, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 
 
 NAMES = DQNSettings.__struct_fields__
-_REGULARISERS = ("weight_decay", "dropout", "input_dropout", "label_smoothing")
+_SIZES = (512, 8192, 65_536)
+"""The rows of a tiny, a small and a large table. Between them, the defaults are interpolated."""
 
 
 def resolve(
@@ -106,15 +107,24 @@ def _defaults(
         return {"feedback": "chosen", "steps": int(np.clip(2 * rows, 5000, 200_000))}
     scalar = asked.get("discount") or asked.get("dueling")
     loss = asked.get("loss", "squared" if scalar else "cross_entropy")
-    small = rows < 16_384 * effort  # Few enough to be learnt by heart in the steps taken.
-    numbers = max(1, list(kinds).count("number"))
-    steps = np.interp(np.log10(max(rows, 1)), [2, 3.5, 5, 6], [200, 550, 700, 1500])
+    kinds = list(kinds)
+    columns = len(kinds) + MAX_NGRAMS * (kinds.count("calls") + kinds.count("sparse"))
+    # From 0 to 1. Many columns stand in for each other, and are soon learnt by heart.
+    width = float(np.interp(np.log2(max(columns, 1)), [7, 11], [0, 1]))
+
+    def by_size(tiny: float, small: float, large: float) -> float:
+        """With less effort each row is met less often, as if there were more of them."""
+        size = np.log2(max(rows, 1) / effort)
+        return float(np.interp(size, np.log2(_SIZES), [tiny, small, large]))
+
+    steps = max(200, 18 * rows ** (1 / 3) * (1 - 0.4 * width))
+    few_bins = float(np.clip(160 / max(1, kinds.count("number")), 4, 24))
     defaults = {
         "feedback": "all",
         "loss": loss,
         "steps": round(steps * min(classes, 36) ** 0.5),
-        "batch_size": 128 if small else 256 if rows < 250_000 else 512,
-        "bins": int(np.clip(rows**0.5 / 3 if small else max(4, 160 / numbers), 2, 24)),
+        "batch_size": 256,
+        "bins": round(min(max(2, rows**0.5 / 3), by_size(24, 24, few_bins))),
         "splits": min(rows // 64, 256),
         "learning_rate": 6e-3,
         "schedule": "linear",
@@ -123,12 +133,16 @@ def _defaults(
     }
     if loss != "cross_entropy":
         return defaults
-    defaults |= {"balance": 0.5, "validation_rejoins": 0.3}
-    if "calls" in kinds or "sparse" in kinds:
-        # Thousands of inputs are soon learnt by heart.
-        defaults["batch_size"], strengths = 128, (0.7, 0.4, 0.25, 0.1)
-    elif small:
-        strengths = (0.6, 0.2, 0.1, 0.03)
-    else:
-        defaults["hidden"], strengths = (96, 128), (0.1, 0.0, 0.1, 0.0)
-    return defaults | dict(zip(_REGULARISERS, strengths, strict=True))
+    return defaults | {
+        "scaling": "log_range",
+        "calls": "damped_ngrams",
+        "hidden": (64, 192),
+        "balance": 0.5,
+        "validation_rejoins": 0.3,
+        "learning_rate": 0.013,
+        "weight_decay": by_size(0.45, 0.2, 0.08) + 0.2 * width,
+        "l1_decay": by_size(0.04, 0.045, 0.015),
+        "dropout": by_size(0.3, 0.2, 0) + 0.1 * width,
+        "input_dropout": by_size(0.1, 0.05, 0.1) + by_size(0.35, 0.15, 0.1) * width,
+        "label_smoothing": by_size(0.03, 0.03, 0) + 0.04 * width,
+    }

@@ -34,6 +34,7 @@ _COMBINER = {
     "scaling": "standard",
     "input_dropout": 0.0,
     "weight_decay": 0.05,
+    "l1_decay": 0.0,
 }
 _COMBINER_FOLDS = 4
 _DOUBT_EXPONENT = 0.25

@@ -84,6 +84,7 @@ def control_entries(sinner: DQNClassifier) -> Iterator[Entry]:
         dropout=0.0,
         input_dropout=0.0,
         weight_decay=0.0,
+        l1_decay=0.0,
         label_smoothing=0.0,
         schedule="constant",
         adam_b2=0.999,
