@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.measuring import result
 from benchmarks.tasks import load_task
-from qtriage import DQNClassifier, ShardedClassifier, read
+from qtriage import FusionClassifier, ShardedClassifier, read
 
 BUDGET = {"benign": "normal", "max_false_alarms": 0.001}
 
@@ -21,7 +21,10 @@ def false_alarms() -> list[dict]:
     task, rows = load_task("nsl-kdd"), []
     held = np.random.default_rng(0).random(len(task.y)) < 1 / 3
     sides = {"withheld rows": (task.X[held], task.y[held]), "test file": (task.X_test, task.y_test)}
-    for name, model in ("DQN", DQNClassifier(**BUDGET)), ("5 shards", ShardedClassifier(**BUDGET)):
+    for name, model in (
+        ("default", FusionClassifier(**BUDGET)),
+        ("5 shards", ShardedClassifier(**BUDGET)),
+    ):
         model.fit(task.X[~held], task.y[~held])
         for side, (X, y) in sides.items():
             alarms, case = model.predict(X) != "normal", f"budget 0.1%, {name}, {side}"
@@ -36,7 +39,7 @@ def abstention() -> list[dict]:
         raise SystemExit("Set QTRIAGE_DATA to the folder that holds nsl-kdd/KDDTrain+.txt.")
     folder = Path(os.environ["QTRIAGE_DATA"]) / "nsl-kdd"
     train, test = (read(min(folder.glob(f"KDD{part}+.txt*"))) for part in ("Train", "Test"))
-    model = DQNClassifier(abstain=True).fit(train.X, train.y)
+    model = FusionClassifier(abstain=True).fit(train.X, train.y)
     reviewed = model.review(test.X).astype(bool)
     passed = model.classes_[model.q_values(test.X).argmax(axis=1)] == "normal"
     names = test.others["attack"].to_numpy()

@@ -14,7 +14,7 @@ import polars as pl
 from benchmarks.measuring import median_seconds, result
 from benchmarks.tasks import load_task, task_file
 from benchmarks.xgboost_service import Pipeline
-from qtriage import DQNClassifier
+from qtriage import FusionClassifier
 
 OURS = [sys.executable, "-m", "qtriage"]
 PEER = [sys.executable, str(Path(__file__).with_name("xgboost_service.py"))]
@@ -29,7 +29,7 @@ def run(quick: bool) -> list[dict]:
 def save_models(folder: Path) -> None:
     """Ours and the peer's, both at their defaults."""
     task = load_task("nsl-kdd")
-    DQNClassifier().fit(task.X, task.y).save(folder)
+    FusionClassifier().fit(task.X, task.y).save(folder)
     Pipeline.fit(task.X, task.y).save(folder)
 
 

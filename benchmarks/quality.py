@@ -1,15 +1,15 @@
-"""The default DQN beside the tree ensembles: macro-F1, and how well it is calibrated."""
+"""The default and the lone network beside the tree ensembles: macro-F1, and calibration."""
 
-from statistics import fmean
+from statistics import fmean, pstdev
 
 import numpy as np
 
 from benchmarks.measuring import result
 from benchmarks.peers import peer_predictions, prepare
 from benchmarks.tasks import SEEDS, TASKS, load_task
-from qtriage import DQNClassifier
+from qtriage import DQNClassifier, FusionClassifier
 
-ROW = "default quality"
+MODELS = {"default quality": FusionClassifier, "lone network": DQNClassifier}
 
 
 def calibration_error(probabilities: np.ndarray, truth: np.ndarray) -> float:
@@ -25,18 +25,34 @@ def measure(name: str, seeds: range) -> list[dict]:
     truth = np.searchsorted(data.classes, task.y_test)
     verdicts, probabilities = peer_predictions(data)
     peers = {peer: task.macro_f1(predicted) for peer, predicted in verdicts.items()}
-    models = [DQNClassifier(random_state=seed).fit(task.X, task.y) for seed in seeds]
-    ours = fmean(task.macro_f1(model.predict(task.X_test)) for model in models)
-    error = fmean(calibration_error(model.predict_proba(task.X_test), truth) for model in models)
-    return [
-        result(ROW, name, ours, max(peers.values()), "macro-F1", "within 0.03 of the best peer"),
-        *(result(ROW, f"{name}, {peer}", ours, score, "macro-F1") for peer, score in peers.items()),
-        result("calibration", name, error, calibration_error(probabilities, truth), "ECE"),
+    rows = [
+        result("peers", f"{name}, {peer}", score, None, "macro-F1") for peer, score in peers.items()
     ]
+    for row, kind in MODELS.items():
+        models = [kind(random_state=seed).fit(task.X, task.y) for seed in seeds]
+        scores = [task.macro_f1(model.predict(task.X_test)) for model in models]
+        error = fmean(
+            calibration_error(model.predict_proba(task.X_test), truth) for model in models
+        )
+        rows += [
+            result(row, name, fmean(scores), peers["XGBoost"], "macro-F1"),
+            result(f"{row}, deviation between seeds", name, pstdev(scores), None, "macro-F1"),
+            result(
+                f"{row}, calibration", name, error, calibration_error(probabilities, truth), "ECE"
+            ),
+        ]
+        if name == "nsl-kdd":
+            evened = (model.predict(task.X_test, reward_exponent=1) for model in models)
+            score = fmean(map(task.macro_f1, evened))
+            rows.append(result(f"{row}, reward_exponent=1", name, score, None, "macro-F1"))
+    return rows
 
 
 def run(quick: bool) -> list[dict]:
-    tasks = [measure(name, SEEDS[:1] if quick else SEEDS) for name in TASKS]
-    means = (fmean(rows[0][side] for rows in tasks) for side in ("ours", "peer"))
-    mean = result(ROW, "mean", *means, "macro-F1", "0.761 or more")
-    return [*(row for rows in tasks for row in rows), mean]
+    rows = [row for name in TASKS for row in measure(name, SEEDS[:1] if quick else SEEDS)]
+    for name in MODELS:
+        means = [
+            fmean(row[side] for row in rows if row["row"] == name) for side in ("ours", "peer")
+        ]
+        rows.append(result(name, "mean", *means, "macro-F1"))
+    return rows

@@ -15,7 +15,7 @@ from benchmarks.measuring import command, median_seconds, result
 from benchmarks.predict import OURS, PEER
 from benchmarks.serve import serving
 from benchmarks.xgboost_service import Pipeline
-from qtriage import DQNClassifier
+from qtriage import FusionClassifier
 
 PATIENCE_SECONDS = 5
 """A pair of calls that takes longer than this is timed once."""
@@ -79,7 +79,7 @@ def measure(shape: str) -> list[dict]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         pl.from_pandas(X).write_csv(data := folder / "rows.csv")
-        y, ours, peers = X.pop("label").to_numpy(), DQNClassifier(), []
+        y, ours, peers = X.pop("label").to_numpy(), FusionClassifier(), []
         rows = [timed("fit", partial(ours.fit, X, y), lambda: peers.append(Pipeline.fit(X, y)))]
         peer, typed = peers[-1], X.astype(peers[-1].types) if peers[-1].types else X
         rows += [

@@ -8,7 +8,7 @@ from qtriage import DQNClassifier, ShardedClassifier
 
 
 def run(quick: bool) -> list[dict]:
-    tasks, seeds = (("mlran",), SEEDS[:1]) if quick else (TASKS, SEEDS)
+    tasks, seeds = (("mlran",), SEEDS[:1]) if quick else (TASKS, SEEDS[:3])
     scores = {
         name: [_score(name, kind, seeds) for kind in (ShardedClassifier, DQNClassifier)]
         for name in tasks

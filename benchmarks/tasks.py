@@ -1,4 +1,4 @@
-"""The seven tasks: ``$QTRIAGE_TASKS/<task>/{train,test}.csv``, with the class in ``label``."""
+"""The 14 tasks: ``$QTRIAGE_TASKS/<task>/{train,test}.csv``, with the class in ``label``."""
 
 import os
 from functools import cache
@@ -10,7 +10,8 @@ import pandas as pd
 from sklearn.metrics import f1_score
 
 TASKS = ("nsl-kdd", "unsw", "cic", "mlran", "mlran-type", "catak", "oliveira")
-LARGE = ("nsl-kdd", "unsw")
+TASKS += ("ton-iot", "kdd99", "westermo", "wsn-ds", "andmal", "malmem", "apigraph")
+LARGE = ("nsl-kdd", "unsw", "ton-iot", "kdd99")
 SEEDS = range(5)
 
 
@@ -32,6 +33,8 @@ def task_file(name: str, part: str) -> Path:
 
 @cache
 def load_task(name: str) -> Task:
-    train, test = (pd.read_csv(task_file(name, part)) for part in ("train", "test"))
+    train, test = (
+        pd.read_csv(task_file(name, part), low_memory=False) for part in ("train", "test")
+    )
     y, y_test = (frame.pop("label").to_numpy() for frame in (train, test))
     return Task(train, y, test, y_test)

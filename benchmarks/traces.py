@@ -20,7 +20,7 @@ def run(quick: bool) -> list[dict]:
     full = qtriage.read(folder / "100_calls.zip", **sides)
     place = reduced.y.to_frame().select(pl.int_range(pl.len()).over("class")).to_series()
     withheld = place < FULL_TRACES_OF_EACH_CLASS
-    model = qtriage.DQNClassifier(steps=100 if quick else None)
+    model = qtriage.FusionClassifier(dqn={"steps": 100} if quick else None)
     model.fit(reduced.X.filter(~withheld), reduced.y.filter(~withheld))
     scores = (
         f1_score(y, model.predict(X), average="macro")

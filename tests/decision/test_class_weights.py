@@ -67,7 +67,7 @@ def test_with_few_held_out_rows_the_weights_stay_near_a_mild_default():
         scores = HeldOut(*(part[-rows:] for part in two_gaussians(20_000, 200, 1.5)[1]))
         return abs(np.log(np.divide(*class_weights(scores, counts)) / np.divide(*default)))
 
-    assert departure(3) < departure(20_000) / 2
+    assert departure(10) < departure(20_000) / 2
 
 
 def test_with_three_classes_it_beats_a_fixed_exponent_at_either_end():

@@ -20,6 +20,8 @@ _SHARPNESS = 3
 """To make F1 smooth, a row's verdict is shared in proportion to this power of the weighted odds."""
 _LABEL_SHARE = 0.25
 """In a row's expected outcome. The rest is its probabilities, which are far steadier."""
+_PRIOR_ROWS = 0.5
+"""Added to each class as missed, so that a fraction of an expected row gains it little F1."""
 _NEWTON_STEPS = 20
 
 
@@ -39,7 +41,7 @@ def _shifts(scores: HeldOut, default: np.ndarray) -> np.ndarray:
     odds = np.maximum(odds / odds.max(axis=1, keepdims=True), 1e-6) ** _SHARPNESS
     outcomes = (1 - _LABEL_SHARE) * probabilities
     outcomes[np.arange(len(labels)), labels] += _LABEL_SHARE
-    actual, right_odds, squared_odds = mass @ outcomes + 1e-3, odds * outcomes, odds * odds
+    actual, right_odds, squared_odds = mass @ outcomes + _PRIOR_ROWS, odds * outcomes, odds * odds
     penalty = 1 / (1 + np.bincount(labels, minlength=len(default))) + _LEAST_PENALTY
 
     # Row i gives class k the share odds[i, k] * boost[k] * scale[i] of its verdict, so every sum
