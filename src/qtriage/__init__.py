@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from qtriage.errors import QtriageError
 
 if TYPE_CHECKING:
+    from qtriage.analyst.queue import queue
     from qtriage.data.dataset import read
     from qtriage.estimators.adapter import load
     from qtriage.models.dqn.estimator import DQNClassifier
@@ -23,11 +24,12 @@ _HOMES = {
     "FusionClassifier": "qtriage.models.fusion.estimator",
     "ShardedClassifier": "qtriage.models.sharded.estimator",
     "load": "qtriage.estimators.adapter",
+    "queue": "qtriage.analyst.queue",
     "read": "qtriage.data.dataset",
     "tune": "qtriage.tuning.estimator",
 }
 __all__ = ["DQNClassifier", "FusionClassifier", "QtriageError", "ShardedClassifier"]
-__all__ += ["load", "read", "tune"]
+__all__ += ["load", "queue", "read", "tune"]
 
 
 def __getattr__(name: str) -> Any:

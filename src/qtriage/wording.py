@@ -36,3 +36,27 @@ def percent(share: float) -> str:
     ('0.1%', '0.00123%', '0%')
     """
     return np.format_float_positional(100 * share, 3, fractional=False, trim="-") + "%"
+
+
+def compact(number: float) -> str:
+    """In three figures.
+
+    >>> compact(0.0312), compact(999), compact(999_999), compact(1_234_567_890)
+    ('0.0312', '999', '1M', '1.23G')
+    """
+    rounded = float(f"{number:.3g}")
+    for prefix, unit in ("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3):
+        if abs(rounded) >= unit:
+            return f"{rounded / unit:g}{prefix}"
+    return f"{rounded:g}"
+
+
+def period(seconds: float) -> str:
+    """
+    >>> period(0.25), period(90), period(1080), period(86_400)
+    ('0.25 s', '90 s', '18 min', '24 h')
+    """
+    for unit, length in ("h", 3600), ("min", 60):
+        if seconds >= 2 * length:
+            return f"{compact(seconds / length)} {unit}"
+    return f"{compact(seconds)} s"

@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import closing, contextmanager
@@ -17,6 +18,8 @@ from qtriage.data.roles import ColumnChoice, read_training_table
 from qtriage.data.synthetic import synthetic_flows
 from qtriage.pipeline.fitting import fit
 from qtriage.readers import ReadOptions
+
+QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
 
 
 class Result(NamedTuple):
@@ -95,6 +98,17 @@ def serving():
                 server.terminate()
 
     return start
+
+
+@pytest.fixture(scope="module")
+def browser():
+    found = filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
+    if not (program := next(found, None)):
+        pytest.skip("no Chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=QUIET.split())
 
 
 class Answer(NamedTuple):

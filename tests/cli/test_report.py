@@ -1,4 +1,3 @@
-import shutil
 from pathlib import Path
 
 import polars as pl
@@ -11,18 +10,6 @@ from qtriage.readers import ReadOptions
 from qtriage.schema.conform import conform
 
 HOSTILE = "<img src=x onerror=alert(1)>$x$"
-QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    found = filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
-    if not (program := next(found, None)):
-        pytest.skip("no Chromium on the PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET.split())
 
 
 @pytest.mark.parametrize(("classes", "models"), [(2, ["a", "b"]), (60, ["a"])])

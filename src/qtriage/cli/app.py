@@ -16,6 +16,7 @@ COMMANDS = {
     "demo": "demo",
     "train": "train",
     "predict": "predict",
+    "queue": "queue",
     "evaluate": "evaluate",
     "validate": "validate",
     "tune": "tune",

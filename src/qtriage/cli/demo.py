@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from qtriage.cli.queue import show_queue
 from qtriage.cli.startup import start_engine
 from qtriage.cli.terminal import progress_bar, show
 from qtriage.cli.validate import show_validation
@@ -18,11 +19,13 @@ def demo(
         typer.Option(metavar="FILE", help="Also write the flows as CSV, to try other commands on."),
     ] = None,
 ) -> None:
-    """Train and test on synthetic flows with rare attacks. Needs no download."""
-    from qtriage.data.synthetic import synthetic_flows
+    """Train, test and rank on synthetic flows with rare attacks. Needs no download."""
+    from qtriage.analyst.queue.ranking import rank
+    from qtriage.data.synthetic import synthetic_capture, synthetic_flows
     from qtriage.evaluation.validate import Split, validate
     from qtriage.models.registry import learner_for
     from qtriage.models.specification import Specification
+    from qtriage.pipeline.fitting import fit
 
     flows = synthetic_flows()
     if save:
@@ -34,7 +37,12 @@ def demo(
     table = assign_roles(Table(flows, "synthetic"), ReadOptions(), ColumnChoice())
     with progress_bar("Training") as progress:
         start_engine()
-        result = validate(table, Specification(learner_for({"model": "fusion"})), Split(), progress)
+        specification = Specification(learner_for({"model": "fusion"}))
+        result = validate(table, specification, Split(), progress)
+        model = fit(specification, table, progress).model
     show_validation(result)
+    show()
+    show("What an analyst would look at first, in another day's traffic:")
+    show_queue(rank(model, [Table(synthetic_capture())], top=5))
     show()
     show("Next, on your own data: qtriage train DATA --target COLUMN -o model")

@@ -42,6 +42,7 @@ def predict(
     """
     from qtriage.files import refuse_overwriting, writing
     from qtriage.models.file import model_file, read_model
+    from qtriage.pipeline.lines import names_json_lines
     from qtriage.pipeline.predicting import Output, predict
     from qtriage.readers.walk import is_stream
 
@@ -49,7 +50,7 @@ def predict(
     output, live = None if output == Path("-") else output, is_stream(data)
     if output:
         refuse_overwriting(output, [model_file(model), *data, *reading.side_files])
-        jsonl |= output.suffix.lower() in (".jsonl", ".ndjson")
+        jsonl |= names_json_lines(output)
     # A bar would tear the lines that share its terminal.
     silent = live or (not output and sys.stdout.isatty())
     with (

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
@@ -48,16 +48,17 @@ def _exponent(
     return reward_exponent
 
 
+_Benign = Annotated[str | None, option(_DECIDING, "CLASS", "The class whose alarms are false.")]
+_Rate = Annotated[
+    str | None, option(_DECIDING, "RATE", "The share of it that may get an alarm: 0.1%.")
+]
+_Costs = Annotated[
+    Path | None, option(_DECIDING, "FILE", "A table with the columns true, predicted and cost.")
+]
+
+
 def _thresholds(
-    benign: Annotated[
-        str | None, option(_DECIDING, "CLASS", "The class whose alarms are false.")
-    ] = None,
-    max_false_alarms: Annotated[
-        str | None, option(_DECIDING, "RATE", "The share of it that may get an alarm: 0.1%.")
-    ] = None,
-    costs: Annotated[
-        Path | None, option(_DECIDING, "FILE", "A table with the columns true, predicted and cost.")
-    ] = None,
+    benign: _Benign = None, max_false_alarms: _Rate = None, costs: _Costs = None
 ) -> "OperatingPoint":
     from qtriage.decision.costs import read_costs
     from qtriage.decision.point import OperatingPoint
@@ -148,5 +149,23 @@ def _override(
     return Override.configure(exponent, point.costs, point.benign, point.max_false_alarms)
 
 
+class Alerting(NamedTuple):
+    override: "Override"
+    benign: list[str]
+    """The class that --benign names without a budget: its verdicts are no alerts."""
+
+
+def _alerting(
+    exponent: Annotated[float | None, Group(_exponent)],
+    benign: _Benign = None,
+    max_false_alarms: _Rate = None,
+    costs: _Costs = None,
+) -> Alerting:
+    if benign is not None and max_false_alarms is None:
+        return Alerting(_override(exponent, _thresholds(costs=costs)), [benign])
+    return Alerting(_override(exponent, _thresholds(benign, max_false_alarms, costs)), [])
+
+
+AlertingOptions: TypeAlias = Annotated[Alerting, Group(_alerting)]
 OverrideOptions: TypeAlias = Annotated["Override", Group(_override)]
 SpecificationOptions: TypeAlias = Annotated["Specification", Group(_specification)]

@@ -51,6 +51,20 @@ def show_table(
     Console(width=None if prose else _UNLIMITED_WIDTH).print(table)
 
 
+def show_entries(header: Sequence[str], entries: Iterable[tuple[Sequence[str], list[str]]]) -> None:
+    """A table in which each line has a few lines of prose below it."""
+    from rich.cells import cell_len, set_cell_size
+
+    lines = [([*map(escaped, cells)], prose) for cells, prose in [(header, []), *entries]]
+    columns = zip(*(cells for cells, _ in lines), strict=True)
+    widths = [max(map(cell_len, column)) for column in columns]
+    show()
+    for cells, prose in lines:
+        show("  ".join(map(set_cell_size, cells, widths)).rstrip())
+        for line in prose:
+            show(" " * (widths[0] + 4) + line)
+
+
 @contextmanager
 def progress_bar(description: str) -> Iterator[Callable[..., None]]:
     """Yield a function of the work done and, if it is known, the work in all."""

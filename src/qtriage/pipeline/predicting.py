@@ -10,8 +10,8 @@ from qtriage.data.keys import has_optional_keys
 from qtriage.data.origin import Origin
 from qtriage.data.roles import find_id
 from qtriage.decision.novelty import NOVELTY_DECIMALS
-from qtriage.escaping import escaped_cells, escaped_json
 from qtriage.models.model import Model
+from qtriage.pipeline.lines import as_csv, as_json_lines
 from qtriage.pipeline.scoring import Tally, Verdicts, batches_for, score
 from qtriage.progress import RowsDone
 from qtriage.readers import PROBLEM, Paths, ReadOptions, Table
@@ -43,7 +43,7 @@ def predict(
     for table in batches_for(model, paths, reading, progress):
         first = carried is None
         if carried is None:
-            carried = _carried_columns(table, model.origin, reading.id, is_live=bool(out.tell))
+            carried = carried_columns(table, model.origin, reading.id, is_live=bool(out.tell))
         verdicts = score(model, table, out.explain, out.novelty)
         tally.add(table, verdicts)
         if out.tell:
@@ -53,7 +53,7 @@ def predict(
             told = tally.absent
         lines = verdict_frame(table.cells, carried, verdicts, model.class_names.to_list())
         # Through text, so that a closed pipe or a full disk is Python's own error.
-        text = escaped_json(lines.write_ndjson()) if out.json_lines else _as_csv(lines, first)
+        text = as_json_lines(lines) if out.json_lines else _as_csv(lines, first)
         out.file.write(text.encode())
         out.file.flush()
     return tally
@@ -70,7 +70,7 @@ def _tell_problems(table: Table, tell: Callable[[str], None]) -> None:
 def verdict_frame(
     cells: pl.DataFrame, carried: Sequence[str], verdicts: Verdicts, classes: Sequence[str]
 ) -> pl.DataFrame:
-    """The output's columns. A carried column that these cells lack is blank."""
+    """The output's columns."""
     probabilities = (pl.Series(column, nan_to_null=True) for column in verdicts.probabilities.T)
     own = {
         "prediction": verdicts.predictions,
@@ -82,16 +82,13 @@ def verdict_frame(
         own["novelty"] = verdicts.novelty.round(NOVELTY_DECIMALS)
     if verdicts.explanations is not None:
         own["explanation"] = verdicts.explanations
-    found = match_names(carried, cells.columns)
-    blank = pl.Series(dtype=pl.String).extend_constant(None, cells.height)
     # A carried column that is named like one of ours is the one that gets renamed.
     names = distinct_names([*own, *carried])[len(own) :]
-    copies = [cells[found[name]] if name in found else blank for name in carried]
-    return pl.DataFrame(dict(zip(names, copies, strict=True)) | own)
+    return pl.DataFrame(dict(zip(names, carried_cells(cells, carried), strict=True)) | own)
 
 
-def _carried_columns(
-    table: Table, origin: Origin, asked_id: str | None, is_live: bool
+def carried_columns(
+    table: Table, origin: Origin, asked_id: str | None, is_live: bool = False
 ) -> list[str]:
     if is_live and has_optional_keys(table):  # Later lines may have what the first ones lack.
         id_column = asked_id or origin.id or find_id(table, None)
@@ -102,15 +99,19 @@ def _carried_columns(
     return list(dict.fromkeys(filter(None, wanted)))
 
 
+def carried_cells(cells: pl.DataFrame, carried: Sequence[str]) -> list[pl.Series]:
+    """A column that these cells lack is blank."""
+    found = match_names(carried, cells.columns)
+    blank = pl.Series(dtype=pl.String).extend_constant(None, cells.height)
+    return [cells[found[name]] if name in found else blank for name in carried]
+
+
 def _as_csv(lines: pl.DataFrame, header: bool) -> str:
     """Only probabilities are rounded: a carried time keeps every digit, and so does novelty."""
     own = lines.get_column_index("prediction")
-    columns = [
-        escaped_cells(column).cast(pl.String)
-        if index < own or column.name == "novelty"
-        else escaped_cells(column)
-        for index, column in enumerate(lines.get_columns())
+    exact = [
+        column.cast(pl.String)
+        for index, column in enumerate(lines)
+        if column.dtype.is_float() and (index < own or column.name == "novelty")
     ]
-    names = distinct_names(escaped_cells(pl.Series(lines.columns)))
-    frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
-    return frame.write_csv(include_header=header, float_precision=_DECIMALS)
+    return as_csv(lines.with_columns(exact), header, _DECIMALS)

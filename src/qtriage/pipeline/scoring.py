@@ -40,7 +40,8 @@ class Verdicts:
     scores: Scores
     """Of the rows that could be read, in full precision."""
     oddities: Oddities
-    """Of those rows too."""
+    features: pl.DataFrame
+    """These two are of those rows too."""
     bad_cells: dict[str, int] = field(default_factory=dict)
     explanations: pl.Series | None = None
     for_review: str = REVIEW
@@ -67,7 +68,14 @@ class Verdicts:
         if oddities.unseen or oddities.far:
             notes = notes.fill_null(_notes({UNSEEN: oddities.unseen, FAR_OUT: oddities.far}))
         return cls(
-            predictions, confidence, probabilities, notes, scores, oddities, for_review=for_review
+            predictions,
+            confidence,
+            probabilities,
+            notes,
+            scores=scores,
+            oddities=oddities,
+            features=features,
+            for_review=for_review,
         )
 
     def among(self, problems: pl.Series) -> "Verdicts":

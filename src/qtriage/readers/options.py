@@ -31,6 +31,8 @@ class ReadOptions:
     """The user's label column, which `labels` fills and `label_map` changes."""
     id: str | None = None
     """The user's id column, by which `labels` is matched."""
+    carry: tuple[str, ...] = ()
+    """Columns that the user wants in the output, which a reader must not pass over."""
     name_files: bool = False
     """Whether tables get the column `FILE`."""
     keep_bad_rows: bool = False

@@ -59,7 +59,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[Table]:
     own = {*_TOP, *_SECTIONS, "event_type", "duration"}
     added = [
         name
-        for name in dict.fromkeys(["label", options.target, options.id, options.on])
+        for name in dict.fromkeys(["label", options.target, options.id, options.on, *options.carry])
         if name and name not in own and name.partition(".")[0] not in _SECTIONS
     ]
     schema = _schema([*_TOP, "event_type", *added], _SECTIONS)

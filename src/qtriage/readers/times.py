@@ -5,6 +5,7 @@ import polars as pl
 from qtriage.errors import DataError
 
 UTC = pl.Datetime("us", "UTC")
+ISO = "%Y-%m-%dT%H:%M:%S%.6fZ"
 
 _YEAR_FIRST = r"^(\d{4})[:/.](\d\d?)[:/.](\d\d?)"
 _YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})"

@@ -69,7 +69,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[Table]:
             if not options.keep_bad_rows:
                 cells = connections
             # The other logs' fields are no columns of this table.
-            kept = {*present, *FIELDS, "label", options.target}
+            kept = {*present, *FIELDS, "label", options.target, *options.carry}
             cells = cells.select(name for name in cells.columns if name in kept)
             if NAME not in present:
                 cells = cells.with_columns(names.find(naming.connections(cells)))

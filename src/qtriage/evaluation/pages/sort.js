@@ -1,3 +1,4 @@
+const collator = new Intl.Collator(undefined, { numeric: true });
 for (const button of document.querySelectorAll("th button")) {
   button.addEventListener("click", () => {
     const header = button.parentElement;
@@ -9,7 +10,7 @@ for (const button of document.querySelectorAll("th button")) {
       const [a, b] = [first, second].map((row) => row.cells[header.cellIndex]);
       return "value" in a.dataset
         ? a.dataset.value - b.dataset.value
-        : a.textContent.localeCompare(b.textContent, undefined, { numeric: true });
+        : collator.compare(a.textContent, b.textContent);
     };
     const body = table.tBodies[0];
     body.append(...[...body.rows].sort((first, second) => sign * compare(first, second)));
