@@ -13,7 +13,7 @@ from qtriage import __version__
 
 Toolchain = dict[str, str]
 
-TRAINING = "ccb535fd"
+TRAINING = "b32aab3f"
 """Changes when training does: two installs from git can share a version, and train differently.
 
 It is the digest of the pinned models in tests/golden, whose script rewrites it.

@@ -133,6 +133,7 @@ def _defaults(
     }
     if loss != "cross_entropy":
         return defaults
+    input_dropout = by_size(0.1, 0.05, 0.1) + by_size(0.35, 0.15, 0.1) * width
     return defaults | {
         "scaling": "log_range",
         "calls": "damped_ngrams",
@@ -143,6 +144,7 @@ def _defaults(
         "weight_decay": by_size(0.45, 0.2, 0.08) + 0.2 * width,
         "l1_decay": by_size(0.04, 0.045, 0.015),
         "dropout": by_size(0.3, 0.2, 0) + 0.1 * width,
-        "input_dropout": by_size(0.1, 0.05, 0.1) + by_size(0.35, 0.15, 0.1) * width,
+        # Nothing can stand in for a lone column.
+        "input_dropout": input_dropout * (1 - 1 / max(columns, 1)),
         "label_smoothing": by_size(0.03, 0.03, 0) + 0.04 * width,
     }
