@@ -2,13 +2,13 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from threading import Lock
 from typing import Any
 
 import numpy as np
 import polars as pl
 from msgspec import Struct
 
+from qtriage.blas import one_blas_thread
 from qtriage.data.examples import Label
 from qtriage.data.origin import Origin
 from qtriage.data.profile import Profile
@@ -23,8 +23,6 @@ from qtriage.schema.columns import Schema
 
 CHUNK_ROWS = 16_384
 _PROBABILITIES_AT_ONCE, _SHARED_BY_LEAVES = 2**21, 4
-_SHARING_CORES = Lock()
-"""BLAS has one setting for the process, and overlapping callers would restore each other's."""
 
 
 class Model(Struct, frozen=True, dict=True, kw_only=True):
@@ -83,13 +81,6 @@ class Model(Struct, frozen=True, dict=True, kw_only=True):
         return any(novelty.space.spherical for novelty in self.policy.novelties)
 
     def _score_in_chunks(self, features: pl.DataFrame) -> Scores:
-        """Side by side. BLAS's own threads would share only the matrix products."""
-        from threadpoolctl import threadpool_limits
-
-        with (
-            _SHARING_CORES,
-            threadpool_limits(1, "blas"),
-            ThreadPoolExecutor(pl.thread_pool_size()) as pool,
-        ):
+        with one_blas_thread(), ThreadPoolExecutor(pl.thread_pool_size()) as pool:
             chunks = features.iter_slices(CHUNK_ROWS)
             return Scores.concatenate(list(pool.map(self.score, chunks)))

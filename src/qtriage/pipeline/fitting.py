@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from qtriage.blas import one_blas_thread
 from qtriage.data.examples import Examples
 from qtriage.data.origin import Origin
 from qtriage.data.profile import Profile
@@ -84,6 +85,7 @@ def group_column(table: Table, specification: Specification) -> str | None:
     )
 
 
+@one_blas_thread()
 def _fit_whole(
     specification: Specification, table: Table, inferred: Inferred, progress: Progress | None
 ) -> Model:

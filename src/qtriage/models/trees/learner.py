@@ -122,12 +122,14 @@ class _Boosting:
 
         weights = weights / self._odds[self._labels[rows]]
         data = {"data": self._inputs[rows], "label": self._labels[rows], "nthread": 1}
-        data |= {"feature_types": self._types, "enable_categorical": True}
-        if self._native.get("tree_method") == "approx":
-            matrix = xgboost.DMatrix(**data, weight=weights / weights.mean())
-        else:
-            bins = {"max_bin": self._native.get("max_bin"), "ref": self._first}
-            matrix = xgboost.QuantileDMatrix(**data, **bins, weight=weights / weights.mean())
+        if "c" in self._types:  # XGBoost compares the types anew in each round.
+            data |= {"feature_types": self._types, "enable_categorical": True}
+        with xgboost.config_context(nthread=1):
+            if self._native.get("tree_method") == "approx":
+                matrix = xgboost.DMatrix(**data, weight=weights / weights.mean())
+            else:
+                bins = {"max_bin": self._native.get("max_bin"), "ref": self._first}
+                matrix = xgboost.QuantileDMatrix(**data, **bins, weight=weights / weights.mean())
         self._first = matrix if self._first is None else self._first
         booster = xgboost.Booster(self._native, [matrix], self._booster)
         done = booster.num_boosted_rounds() if self._booster else 0
