@@ -60,7 +60,7 @@ def test_a_wrong_label_is_the_worst_mistake_and_the_sample_is_bounded(saved, flo
     labels = flows["label"].clone().scatter(surest, "scan")
     paths = [saved(flows, "a.csv")] * 3 + [saved(flows.with_columns(labels), "b.csv")]
     (found,) = evaluate([trained], paths, ReadOptions(), sample=(sample := Sample()))
-    worst = findings.worst_mistakes(found)[0]
+    worst = found.mistakes[0]
     assert (worst["row"], worst["id"]) == (3001 + surest, str(flows["id"][surest]))
     assert (worst["label"], worst["verdict"]) == ("scan", "benign")
     assert sample.fair().cells.height == 2048

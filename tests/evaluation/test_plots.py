@@ -3,7 +3,8 @@ import polars as pl
 import pytest
 
 from qtriage.evaluation import plots
-from qtriage.evaluation.metrics import Outcomes, measure
+from qtriage.evaluation.metrics import Outcomes, Totals, measure
+from qtriage.evaluation.rankings import Ranking
 
 AWKWARD = ["$\\frac{$", "_hidden", "a\x00b", "木马"]
 
@@ -21,7 +22,7 @@ def test_any_class_name_is_drawn_as_text():
     found = outcomes(AWKWARD)
     series = dict.fromkeys(AWKWARD, (1.0, None, -2.0, 0.0))
     bars = plots.grouped_bars(AWKWARD, {AWKWARD[0]: series}, AWKWARD[0])
-    curves = plots.roc_curves(plots.one_against_rest(found), AWKWARD[0])
+    curves = plots.roc_curves(Totals.of(found).rankings, AWKWARD[0])
     for figure in (bars, curves, plots.confusion_matrix(measure(found).confusion, AWKWARD[0])):
         assert plots.render(figure).startswith(b"\x89PNG")
     for figure in (bars, curves):
@@ -48,5 +49,5 @@ def test_the_names_of_sixty_classes_do_not_overlap():
 
 
 def test_the_legend_gives_each_curve_its_area():
-    figure = plots.roc_curves({"worm": ([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])})
+    figure = plots.roc_curves({"worm": Ranking([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])})
     assert figure.legends[0].get_texts()[0].get_text() == "worm (0.750)"

@@ -1,8 +1,8 @@
 """The scores of models on labelled files."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import repeat
 
 import numpy as np
 import polars as pl
@@ -12,9 +12,10 @@ from qtriage.data.roles import find_id, find_target
 from qtriage.decision.scores import review_verdict
 from qtriage.errors import DataError
 from qtriage.escaping import as_text
-from qtriage.evaluation.metrics import Metrics, Outcomes, measure, pool
+from qtriage.evaluation.metrics import Metrics, Outcomes, Totals
+from qtriage.evaluation.mistakes import Mistake, worst_mistakes
 from qtriage.models.model import Model
-from qtriage.pipeline.scoring import Tally, Verdicts, batches_for, score
+from qtriage.pipeline.scoring import Tally, Verdicts, batches_for, parts, score
 from qtriage.progress import RowsDone
 from qtriage.readers import Paths, ReadOptions, Table, concatenate
 from qtriage.schema.labels import align_labels
@@ -22,15 +23,18 @@ from qtriage.statistics import wilson
 from qtriage.wording import counted, listed, percent
 
 _ROWS_OF_A_VERDICT = 40
+_LABELS_COMPARED = 100_000
 
 
 @dataclass(frozen=True)
 class Evaluation:
     model: Model
-    outcomes: Outcomes
+    totals: Totals
     metrics: Metrics
-    places: pl.DataFrame
-    """For each outcome, its `row` in the data, counted from 1, and its `id` if it has one."""
+    mistakes: list[Mistake]
+    """Each has its `row` in the data, counted from 1, and its `id` if it has one."""
+    class_of: dict[str, str]
+    """For each label as it was written, the class that it counted as."""
     notes: list[str]
 
 
@@ -77,31 +81,31 @@ def evaluate(
     sample: Sample | None = None,
 ) -> list[Evaluation]:
     """Score each model on the same rows, which are read once. The first names the label column."""
-    tallies, origin = [Tally() for _ in models], models[0].origin
+    marked, origin = [_Marking(model) for model in models], models[0].origin
     remembered = bool(origin.label_map) and not reading.label_map
     reading = replace(reading, label_map=origin.label_map) if remembered else reading
-    outcomes, ids, target = [], [], ""
-    for table in batches_for(models[0], paths, reading, progress):
+    batches = batches_for(models[0], paths, reading, progress)
+    at_once, rows, target = min(model.rows_at_once for model in models), 0, ""
+    for table in (part for batch in batches for part in parts(batch, at_once)):
         found = [score(model, table) for model in models]
-        for tally, verdicts in zip(tallies, found, strict=True):
-            tally.add(table, verdicts)
+        for marking, verdicts in zip(marked, found, strict=True):
+            marking.tally.add(table, verdicts)
         if not table.cells.height:
             continue
         target = _label_column(table, reading, origin.target)
         labels = table.cells[target].alias("label").cast(pl.String)
         id_column = find_id(table, reading.id, origin.id)
-        ids.append(as_text(table.cells[id_column]) if id_column else labels.clear(len(labels)))
-        outcomes.append(list(map(outcomes_of, models, found, repeat(labels))))
+        ids = as_text(table.cells[id_column]) if id_column else labels.clear(len(labels))
+        places = pl.DataFrame({"id": ids}).with_row_index("row", offset=rows + 1)
+        rows += len(labels)
+        for marking, verdicts in zip(marked, found, strict=True):
+            marking.add(outcomes_of(marking.model, verdicts, labels), places)
         if sample:
             sample.add(table, found[0].predictions)
-    if not ids:
+    if not rows:
         raise DataError("The data has no rows.")
-    places = pl.DataFrame({"id": pl.concat(ids)}).with_row_index("row", offset=1)
     notes = ["The labels were renamed by the --label-map of training."] if remembered else []
-    return [
-        _evaluation(model, pool(parts), places, target, notes + tally.notes())
-        for model, tally, parts in zip(models, tallies, zip(*outcomes, strict=True), strict=True)
-    ]
+    return [marking.evaluation(target, notes) for marking in marked]
 
 
 def outcomes_of(model: Model, verdicts: Verdicts, labels: pl.Series) -> Outcomes:
@@ -120,39 +124,72 @@ def _label_column(table: Table, reading: ReadOptions, remembered: str | None) ->
     return target
 
 
-def _evaluation(
-    model: Model, outcomes: Outcomes, places: pl.DataFrame, target: str, first_notes: list[str]
-) -> Evaluation:
-    labels, notes = align_labels(outcomes.labels, outcomes.classes)
-    readable = outcomes.verdicts.is_not_null()
-    if unlabelled := int((labels.is_null() & readable).sum()):
-        notes.append(f"Left out {counted(unlabelled, 'row')} with no label.")
-    scored = labels.is_not_null() & readable
-    # These labels may have a class named `review` that the model lacks.
-    unlike_any_class = review_verdict({*outcomes.classes, *labels.unique()})
-    verdicts = outcomes.verdicts.replace(review_verdict(outcomes.classes), unlike_any_class)
-    outcomes = replace(outcomes, labels=labels, verdicts=verdicts).filter(scored.to_numpy())
-    if outcomes.labels.is_empty():
-        raise DataError(f"No readable row has a label in the column {target!r}.")
-    if not outcomes.labels.is_in(outcomes.classes).any():
-        notes.append(
-            f"No label in the column {target!r} is one of the model's classes, "
-            f"{listed(outcomes.classes)}. Is it the right --target?"
+class _Marking:
+    """One model's verdicts against the labels, batch by batch. It keeps no row."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.tally = model, Tally()
+        self._totals = Totals(model.class_names.to_list())
+        self._written: Counter[str | None] = Counter()
+        self._mistakes: list[Mistake] = []
+
+    def add(self, outcomes: Outcomes, places: pl.DataFrame) -> None:
+        readable = outcomes.verdicts.is_not_null()
+        self._written.update(dict(outcomes.labels.filter(readable).value_counts().iter_rows()))
+        labels, _ = align_labels(outcomes.labels, outcomes.classes)
+        scored = labels.is_not_null() & readable
+        if scored.any():
+            outcomes = replace(outcomes, labels=labels).filter(scored.to_numpy())
+            self._totals.add(outcomes)
+            self._mistakes = worst_mistakes(self._mistakes, outcomes, places.filter(scored))
+
+    def evaluation(self, target: str, first_notes: list[str]) -> Evaluation:
+        totals, classes = self._totals, self._totals.classes
+        if totals.pairs.is_empty():
+            raise DataError(f"No readable row has a label in the column {target!r}.")
+        class_of, notes = self._classes_of_labels()
+        if unlabelled := self._written.total() - int(totals.pairs["rows"].sum()):
+            notes.append(f"Left out {counted(unlabelled, 'row')} with no label.")
+        # Batches may have spelt a class that the model lacks in different ways.
+        names = list(dict.fromkeys([*classes, *class_of.values()]))
+        labels, _ = align_labels(totals.pairs["label"], names)
+        # And such a class may be named `review`.
+        verdicts = pl.col("verdict").replace(review_verdict(classes), review_verdict(names))
+        totals.pairs = totals.pairs.with_columns(
+            verdicts, label=labels.fill_null(totals.pairs["label"])
         )
-    notes = [*first_notes, *notes, *_false_alarms(model, outcomes)]
-    return Evaluation(model, outcomes, measure(outcomes), places.filter(scored), notes)
+        if not labels.is_in(classes).any():
+            notes.append(
+                f"No label in the column {target!r} is one of the model's classes, "
+                f"{listed(classes)}. Is it the right --target?"
+            )
+        if totals.rankings.binned:
+            notes.append("With so many scores, the areas and curves come from fine bins of them.")
+        notes = [*first_notes, *self.tally.notes(), *notes, *_false_alarms(self.model, totals)]
+        return Evaluation(self.model, totals, totals.metrics(), self._mistakes, class_of, notes)
+
+    def _classes_of_labels(self) -> tuple[dict[str, str], list[str]]:
+        """The commonest spelling names a class, so each is repeated in proportion to its rows."""
+        written = pl.Series("label", list(self._written), pl.String)
+        share = min(1, _LABELS_COMPARED / self._written.total())
+        repeats = np.ceil(share * np.array(list(self._written.values()))).astype(int)
+        labels = written.gather(np.repeat(np.arange(len(written)), repeats))
+        aligned, notes = align_labels(labels, self._totals.classes)
+        names = pl.DataFrame({"label": written, "class": aligned.gather(np.cumsum(repeats) - 1)})
+        return dict(names.drop_nulls().iter_rows()), notes
 
 
-def _false_alarms(model: Model, outcomes: Outcomes) -> list[str]:
+def _false_alarms(model: Model, totals: Totals) -> list[str]:
     if not (alarm := model.policy.alarm):
         return []
-    benign = outcomes.classes[alarm.benign]
-    verdicts = outcomes.verdicts.filter(outcomes.labels == benign)
-    if verdicts.is_empty():
+    benign = totals.classes[alarm.benign]
+    pairs = totals.pairs.filter(label=benign)
+    if not (rows := int(pairs["rows"].sum())):
         return []
-    rate = float((verdicts.is_in(outcomes.classes) & (verdicts != benign)).to_numpy().mean())
-    low, high = map(percent, wilson(rate, len(verdicts)))
+    alarms = pairs.filter(pl.col("verdict").is_in(totals.classes), pl.col("verdict") != benign)
+    rate = int(alarms["rows"].sum()) / rows
+    low, high = map(percent, wilson(rate, rows))
     return [
-        f"False alarms on this data: {percent(rate)} of {len(verdicts):,} {benign!r} rows (95% "
+        f"False alarms on this data: {percent(rate)} of {rows:,} {benign!r} rows (95% "
         f"interval {low} to {high}), for a budget of {percent(alarm.reached.budget)}."
     ]

@@ -25,7 +25,7 @@ def confidence_intervals(outcomes: Outcomes, groups: NDArray[np.integer], seed: 
     Rows of one group rise and fall together, so a thousand copies of a row are one piece of
     evidence. Unlike the plain bootstrap, this one never loses a rare class from a resample.
     """
-    labels, verdicts, cells = confusion_cells(outcomes)
+    labels, verdicts, cells = confusion_cells(outcomes.labels, outcomes.verdicts)
     shape = len(labels), len(verdicts)
     # Groups with equal outcomes share one draw: a sum of n unit exponentials is Gamma(n).
     patterns = (

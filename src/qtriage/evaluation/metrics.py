@@ -9,12 +9,14 @@ import polars as pl
 from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, roc_auc_score
 
+from qtriage.evaluation.rankings import Ranking, Rankings
 from qtriage.schema.labels import class_counts
 from qtriage.statistics import f1_scores
 
 Floats = NDArray[np.floating]
 
-_CALIBRATION_BINS = 15
+_CALIBRATION_BINS, _FINE_BINS = 15, 30
+"""The fine bins also add up to the 10 of the reliability plot."""
 _SMALLEST_PROBABILITY = 1e-15
 
 
@@ -71,7 +73,7 @@ class Metrics(msgspec.Struct, frozen=True):
 
 
 def pool(parts: Sequence[Outcomes]) -> Outcomes:
-    """Join batches or folds. A class that one fold's model lacks has probability 0 there."""
+    """Join folds. A class that one fold's model lacks has probability 0 there."""
     classes = list(dict.fromkeys(name for part in parts for name in part.classes))
     blocks = [np.zeros((len(part.labels), len(classes)), np.float32) for part in parts]
     for block, part in zip(blocks, parts, strict=True):
@@ -81,44 +83,95 @@ def pool(parts: Sequence[Outcomes]) -> Outcomes:
     return Outcomes(labels, verdicts, classes, np.concatenate(blocks))
 
 
+class Totals:
+    """All that the figures need of outcomes, which can then come batch by batch."""
+
+    def __init__(self, classes: Sequence[str], bounded: bool = True) -> None:
+        self.classes, self.rankings = classes, Rankings(classes, bounded)
+        self.pairs = pl.DataFrame(
+            schema={"label": pl.String, "verdict": pl.String, "rows": pl.Int64}
+        )
+        self.calibration = np.zeros((3, _FINE_BINS))
+        """By the top probability: the rows, the sum of that probability, and the rows it suits."""
+        self._loss, self._trained_rows = 0.0, 0
+
+    @classmethod
+    def of(cls, outcomes: Outcomes) -> "Totals":
+        totals = cls(outcomes.classes, bounded=False)
+        totals.add(outcomes)
+        return totals
+
+    def add(self, outcomes: Outcomes) -> None:
+        pairs = pl.DataFrame({"label": outcomes.labels, "verdict": outcomes.verdicts, "rows": 1})
+        pairs = pl.concat([self.pairs, pairs], how="vertical_relaxed")
+        self.pairs = pairs.group_by("label", "verdict").sum()
+        truth, probabilities = class_numbers(outcomes.labels, self.classes), outcomes.probabilities
+        self.rankings.add(truth, probabilities)
+
+        top = probabilities.max(axis=1)
+        bins = np.minimum((top * _FINE_BINS).astype(int), _FINE_BINS - 1)
+        right = probabilities.argmax(axis=1) == truth
+        self.calibration += [np.bincount(bins, each, _FINE_BINS) for each in (None, top, right)]
+
+        trained = np.flatnonzero(truth >= 0)  # Any other row's loss is infinite.
+        given = probabilities[trained, truth[trained]].astype(np.float64)
+        self._loss -= float(np.log(given.clip(_SMALLEST_PROBABILITY)).sum())
+        self._trained_rows += len(trained)
+
+    def calibration_in(self, bins: int) -> Floats:
+        return np.asarray(self.calibration.reshape(3, bins, -1).sum(axis=2))
+
+    def metrics(self) -> Metrics:
+        weights = self.pairs["rows"].to_numpy()
+        labels, verdicts, cells = confusion_cells(
+            self.pairs["label"], self.pairs["verdict"], weights
+        )
+        counts = np.bincount(cells, weights, len(labels) * len(verdicts)).astype(np.int64)
+        counts = counts.reshape(len(labels), -1)
+        precision, recall, f1 = precision_recall_f1(counts)
+        support, rows = counts.sum(axis=1), int(counts.sum())
+        per_class = {
+            name: ClassMetrics(
+                precision.item(i),
+                recall.item(i),
+                f1.item(i),
+                support.item(i),
+                *_areas(self.rankings.get(name), support.item(i) / rows),
+            )
+            for i, name in enumerate(labels)
+        }
+        _, stated, right = self.calibration_in(_CALIBRATION_BINS)
+        return Metrics(
+            rows=rows,
+            macro_f1=float(f1.mean()),
+            weighted_f1=float(np.average(f1, weights=support)),
+            accuracy=float(np.trace(counts) / rows),
+            roc_auc=_mean([scores.roc_auc for scores in per_class.values()]),
+            pr_auc=_mean([scores.pr_auc for scores in per_class.values()]),
+            log_loss=self._loss / self._trained_rows if self._trained_rows else None,
+            calibration_error=float(np.abs(stated - right).sum() / rows),
+            per_class=per_class,
+            confusion=Confusion(labels, verdicts, counts.tolist()),
+            untrained_classes=[name for name in labels if name not in self.classes],
+            absent_classes=[name for name in self.classes if name not in labels],
+        )
+
+
 def measure(outcomes: Outcomes) -> Metrics:
     """Every figure that `evaluate` reports."""
-    labels, verdicts, cells = confusion_cells(outcomes)
-    counts = np.bincount(cells, minlength=len(labels) * len(verdicts)).reshape(len(labels), -1)
-    precision, recall, f1 = precision_recall_f1(counts)
-    support = counts.sum(axis=1)
-    per_class = {
-        name: ClassMetrics(
-            precision.item(i), recall.item(i), f1.item(i), support.item(i), *_areas(outcomes, name)
-        )
-        for i, name in enumerate(labels)
-    }
-    truth = _codes(outcomes.labels, outcomes.classes)
-    return Metrics(
-        rows=len(cells),
-        macro_f1=float(f1.mean()),
-        weighted_f1=float(np.average(f1, weights=support)),
-        accuracy=float(np.trace(counts) / len(cells)),
-        roc_auc=_mean([scores.roc_auc for scores in per_class.values()]),
-        pr_auc=_mean([scores.pr_auc for scores in per_class.values()]),
-        log_loss=_log_loss(truth, outcomes.probabilities),
-        calibration_error=expected_calibration_error(truth, outcomes.probabilities),
-        per_class=per_class,
-        confusion=Confusion(labels, verdicts, counts.tolist()),
-        untrained_classes=[name for name in labels if name not in outcomes.classes],
-        absent_classes=[name for name in outcomes.classes if name not in labels],
-    )
+    return Totals.of(outcomes).metrics()
 
 
-def confusion_cells(outcomes: Outcomes) -> tuple[list[str], list[str], NDArray[np.int64]]:
+def confusion_cells(
+    labels: pl.Series, verdicts: pl.Series, weights: np.ndarray | None = None
+) -> tuple[list[str], list[str], NDArray[np.int64]]:
     """The confusion matrix's rows and columns, and each row's cell in the flattened matrix.
 
     The columns start with the rows, so that hits lie on the diagonal.
     """
-    labels = list(class_counts(outcomes.labels))
-    verdicts = labels + sorted(set(outcomes.verdicts.unique()) - set(labels))
-    cells = _codes(outcomes.labels, labels) * len(verdicts) + _codes(outcomes.verdicts, verdicts)
-    return labels, verdicts, cells
+    down = list(class_counts(labels, weights))
+    across = down + sorted(set(verdicts.unique()) - set(down))
+    return down, across, class_numbers(labels, down) * len(across) + class_numbers(verdicts, across)
 
 
 def precision_recall_f1(counts: NDArray[np.number]) -> tuple[Floats, Floats, Floats]:
@@ -129,32 +182,20 @@ def precision_recall_f1(counts: NDArray[np.number]) -> tuple[Floats, Floats, Flo
     return precision, hits / actual, f1_scores(hits, actual, predicted)
 
 
-def expected_calibration_error(truth: NDArray[np.int64], probabilities: Floats) -> float:
-    """The mean gap between the top probability and how often it is right, in equal-width bins."""
-    top = probabilities.max(axis=1)
-    bins = np.minimum((top * _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1)
-    gaps = np.bincount(bins, weights=top - (probabilities.argmax(axis=1) == truth))
-    return float(np.abs(gaps).sum() / len(truth))
-
-
-def _log_loss(truth: NDArray[np.int64], probabilities: Floats) -> float | None:
-    """Over the rows of trained classes: any other row's loss is infinite."""
-    rows = np.flatnonzero(truth >= 0)
-    given = probabilities[rows, truth[rows]].astype(np.float64)
-    return float(-np.log(given.clip(_SMALLEST_PROBABILITY)).mean()) if len(rows) else None
-
-
-def _areas(outcomes: Outcomes, name: str) -> tuple[float | None, float | None]:
-    members = (outcomes.labels == name).to_numpy()
-    if members.all():
+def _areas(ranking: Ranking | None, share: float) -> tuple[float | None, float | None]:
+    if share == 1:
         return None, None
-    if name not in outcomes.classes:
-        return 0.5, float(members.mean())  # What any constant score gets.
-    scores = outcomes.probabilities[:, outcomes.classes.index(name)]
-    return float(roc_auc_score(members, scores)), float(average_precision_score(members, scores))
+    if ranking is None:  # The model lacks the class. This is what any constant score gets.
+        return 0.5, share
+    members, scores, rows = ranking
+    return (
+        float(roc_auc_score(members, scores, sample_weight=rows)),
+        float(average_precision_score(members, scores, sample_weight=rows)),
+    )
 
 
-def _codes(names: pl.Series, known: Sequence[str]) -> NDArray[np.int64]:
+def class_numbers(names: pl.Series, known: Sequence[str]) -> NDArray[np.int64]:
+    """-1 for a name that is not known."""
     codes = names.replace_strict(list(known), range(len(known)), default=-1, return_dtype=pl.Int64)
     return codes.to_numpy()
 

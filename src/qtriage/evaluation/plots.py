@@ -5,7 +5,6 @@ from io import BytesIO
 from typing import Any, Literal
 
 import numpy as np
-import polars as pl
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -13,18 +12,19 @@ from matplotlib.font_manager import FontProperties, findfont, get_font
 from numpy.typing import ArrayLike
 from sklearn.metrics import auc, precision_recall_curve, roc_curve
 
-from qtriage.evaluation.metrics import Confusion, Outcomes
+from qtriage.evaluation.metrics import Confusion, Totals
+from qtriage.evaluation.rankings import Ranking
 
 Series = Mapping[str, Sequence[float | None]]
 """For each name in the legend, a value for each group. None leaves a gap."""
 
-Curves = Mapping[str, tuple[ArrayLike, ArrayLike]]
-"""For each name in the legend, which rows are positive, and each row's score."""
+Curves = Mapping[str, Ranking]
 
 _LONGEST_NAME = 32
 _MOST_NUMBERED_CLASSES = 20
 _MOST_NUMBERED_BARS = 24
 _MOST_CURVES = 20
+_PIXELS = 1000
 _DASHES = "-", "--"
 _DIAGONAL: dict[str, Any] = {"color": "0.6", "linestyle": ":", "linewidth": 1}
 _UNIT = -0.03, 1.03
@@ -53,21 +53,11 @@ def confusion_matrix(confusion: Confusion, title: str = "") -> Figure:
     return figure
 
 
-def one_against_rest(outcomes: Outcomes) -> Curves:
-    """The curves of the classes that have rows on both sides, the rarest first."""
-    members = {name: (outcomes.labels == name).to_numpy() for name in outcomes.classes}
-    names = [name for name in members if 0 < members[name].sum() < len(outcomes.labels)]
-    return {
-        name: (members[name], outcomes.probabilities[:, outcomes.classes.index(name)])
-        for name in sorted(names, key=lambda name: members[name].sum())
-    }
-
-
 def roc_curves(curves: Curves, title: str = "") -> Figure:
     lines = {}
-    for name, (members, scores) in curves.items():
-        false, true, _ = roc_curve(members, scores)
-        lines[name] = false, true, auc(false, true)
+    for name, (members, scores, rows) in curves.items():
+        false, true, _ = roc_curve(members, scores, sample_weight=rows)
+        lines[name] = *_thinned(false, true), auc(false, true)
     figure = _curves(lines, title, "False positive rate", "True positive rate", "AUC")
     figure.axes[0].plot([0, 1], [0, 1], **_DIAGONAL)
     return figure
@@ -75,11 +65,20 @@ def roc_curves(curves: Curves, title: str = "") -> Figure:
 
 def pr_curves(curves: Curves, title: str = "") -> Figure:
     lines = {}
-    for name, (members, scores) in curves.items():
-        precision, recall, _ = precision_recall_curve(members, scores, drop_intermediate=True)
+    for name, (members, scores, rows) in curves.items():
+        precision, recall, _ = precision_recall_curve(
+            members, scores, sample_weight=rows, drop_intermediate=True
+        )
         area = -np.diff(recall) @ precision[:-1]
-        lines[name] = recall.repeat(2)[1:], precision.repeat(2)[:-1], area
+        lines[name] = *_thinned(recall.repeat(2)[1:], precision.repeat(2)[:-1]), area
     return _curves(lines, title, "Recall", "Precision", "Average precision")
+
+
+def _thinned(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Without the points that fall on the same pixel as the one before."""
+    pixels = np.round(np.array([x, y]) * _PIXELS)
+    kept = np.diff(pixels, prepend=-1).any(axis=0)
+    return x[kept], y[kept]
 
 
 def _curves(
@@ -106,14 +105,9 @@ def _curves(
     return figure
 
 
-def reliability(outcomes: Outcomes, title: str = "") -> Figure:
+def reliability(totals: Totals, title: str = "") -> Figure:
     """How often the likeliest class is right at each probability, above the rows in each bin."""
-    top = outcomes.probabilities.max(axis=1)
-    likeliest = pl.Series(outcomes.classes)[outcomes.probabilities.argmax(axis=1)]
-    rows, stated, right = (
-        np.histogram(top.clip(0, 1), _RELIABILITY_BINS, (0, 1), weights=weights)[0]
-        for weights in (None, top.astype(float), (likeliest == outcomes.labels).cast(float))
-    )
+    rows, stated, right = totals.calibration_in(_RELIABILITY_BINS)
     figure, filled = Figure((6, 5), layout="constrained"), rows > 0
     upper, lower = figure.subplots(2, sharex=True, height_ratios=[3, 1])
     upper.plot([0, 1], [0, 1], **_DIAGONAL)

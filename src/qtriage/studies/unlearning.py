@@ -16,6 +16,7 @@ from qtriage.errors import DataError
 from qtriage.estimators.base import Classifier
 from qtriage.evaluation import plots
 from qtriage.evaluation.metrics import Confusion
+from qtriage.evaluation.rankings import Ranking
 from qtriage.evaluation.splits import Fold, group_folds
 from qtriage.models.dqn.estimator import DQNClassifier
 from qtriage.models.presets import UNLEARNING_PAPER
@@ -174,7 +175,7 @@ def _detection(report: Report, findings: Findings) -> None:
         caption = f"Out-of-fold confusion matrix of {agent}"
         report.figure(f"confusion-{agent.lower()}", caption, plots.confusion_matrix(matrix, agent))
         report.results[f"confusion_{agent.lower()}"] = matrix
-    curves = {agent: (findings.truth, findings.q_scores(agent)) for agent in findings.runs}
+    curves = {agent: Ranking(findings.truth, findings.q_scores(agent)) for agent in findings.runs}
     report.figure("roc", "Out-of-fold ROC curves of the Q-score", plots.roc_curves(curves))
 
 

@@ -21,7 +21,7 @@ def report_page(evaluations: Mapping[str, Evaluation], sample: Sample, data: Seq
         models=evaluations,
         classes=findings.by_class(list(evaluations.values())),
         plots=findings.plots(evaluations, sample),
-        mistakes={name: findings.worst_mistakes(each) for name, each in evaluations.items()},
+        mistakes={name: each.mistakes for name, each in evaluations.items()},
     )
 
 

@@ -16,7 +16,7 @@ from qtriage.models.model import Model
 from qtriage.pipeline.scoring import features_of
 from qtriage.readers import Table
 
-BARS, MISTAKES, MISTAKES_OF_A_KIND, EXPLAINED_ROWS = 15, 25, 5, 200
+BARS, EXPLAINED_ROWS = 15, 200
 SHIFTED = 0.25
 """The customary stability index past which a column counts as having moved."""
 
@@ -31,28 +31,14 @@ class Plot(NamedTuple):
 def by_class(evaluations: Sequence[Evaluation]) -> list[tuple[str, int, list[ClassMetrics]]]:
     """Each class, its rows and each model's scores. Models may spell a class differently."""
     spelt = [each.metrics.per_class for each in evaluations]
-    firsts = evaluations[0].outcomes.labels.arg_unique()
-    names = {
-        row[0]: row for row in zip(*(e.outcomes.labels[firsts] for e in evaluations), strict=True)
-    }
+    firsts = evaluations[0].class_of
+    shared = [label for label in firsts if all(label in each.class_of for each in evaluations)]
+    names = {firsts[label]: [each.class_of[label] for each in evaluations] for label in shared}
     return [
         (name, scores.support, [own[as_] for own, as_ in zip(spelt, names[name], strict=True)])
         for name, scores in spelt[0].items()
+        if name in names
     ]
-
-
-def worst_mistakes(evaluation: Evaluation) -> list[dict[str, Any]]:
-    """The wrong verdicts of which the model was surest, a few of each kind."""
-    outcomes = evaluation.outcomes
-    rows = evaluation.places.with_columns(label=outcomes.labels, verdict=outcomes.verdicts)
-    wrong = (outcomes.labels != outcomes.verdicts) & outcomes.verdicts.is_in(list(outcomes.classes))
-    wrong &= outcomes.verdicts.is_in(outcomes.classes)
-    verdicts = outcomes.verdicts.filter(wrong).cast(pl.Enum(outcomes.classes)).to_physical()
-    sureness = outcomes.probabilities[np.flatnonzero(wrong), verdicts.to_numpy()]
-    ranked = rows.filter(wrong).with_columns(confidence=sureness)
-    ranked = ranked.sort("confidence", descending=True, maintain_order=True)
-    few = ranked.filter(pl.int_range(pl.len()).over("label", "verdict") < MISTAKES_OF_A_KIND)
-    return few.head(MISTAKES).to_dicts()
 
 
 def plots(evaluations: Mapping[str, Evaluation], sample: Sample) -> list[Plot]:
@@ -91,7 +77,7 @@ def drift(model: Model, features: pl.DataFrame) -> dict[str, float]:
 
 
 def _figures(evaluation: Evaluation, fair: Table, even: Table) -> list[Any]:
-    model, curves = evaluation.model, draw.one_against_rest(evaluation.outcomes)
+    model, curves = evaluation.model, evaluation.totals.rankings
     moved = _bars(drift(model, features_of(model, fair).features), "Population stability index")
     if moved:
         moved.axes[0].axvline(SHIFTED, color="0.4", linestyle=":")
@@ -99,7 +85,7 @@ def _figures(evaluation: Evaluation, fair: Table, even: Table) -> list[Any]:
         draw.confusion_matrix(evaluation.metrics.confusion),
         draw.pr_curves(curves),
         draw.roc_curves(curves),
-        draw.reliability(evaluation.outcomes),
+        draw.reliability(evaluation.totals),
         _learning_curve(model),
         _bars(importance(model, features_of(model, even).features), "Mean change in log-odds"),
         moved,
@@ -114,7 +100,7 @@ def _bars(sizes: Mapping[str, float], measure: str) -> Figure | None:
 
 def _class_mix(evaluation: Evaluation) -> Figure:
     model, metrics = evaluation.model, evaluation.metrics
-    counts = zip(evaluation.outcomes.classes, model.counts, strict=True)
+    counts = zip(evaluation.totals.classes, model.counts, strict=True)
     before = {name: 100 * count / sum(model.counts) for name, count in counts}
     now = {name: 100 * each.support / metrics.rows for name, each in metrics.per_class.items()}
     moved = sorted(before | now, key=lambda name: -abs(before.get(name, 0) - now.get(name, 0)))
