@@ -40,7 +40,9 @@ def confusion_matrix(confusion: Confusion, title: str = "") -> Figure:
     side = min(2.8 + size * (0.5 if numbered else 0.16), 24)
     figure = Figure((side + 1.2, side), layout="constrained")
     axes = _axes(figure, title, "Predicted", "True")
-    image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
+    # Enlarged first and coloured afterwards, a large matrix takes far less memory.
+    enlarging: dict[str, Any] = {"interpolation": "none", "interpolation_stage": "data"}
+    image = axes.imshow(shares.astype(np.float32), cmap="Blues", vmin=0, vmax=1, **enlarging)
     font = min(10, 45 * side / size)
     slant = {"rotation": 45, "rotation_mode": "xtick"} if numbered else {"rotation": 90}
     axes.set_xticks(range(counts.shape[1]), _names(confusion.verdicts), size=font, **slant)
