@@ -1,6 +1,7 @@
 """Cells to numbers, categories and call lists, the same whichever library read them."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import polars as pl
@@ -69,7 +70,9 @@ def _without_nan(numbers: pl.Series) -> pl.Series:
     return numbers.fill_nan(None) if has_nan else numbers
 
 
-def to_categories(column: pl.Series) -> pl.Series:
+def to_categories(
+    column: pl.Series, respell: Callable[[pl.Series], pl.Series] | None = None
+) -> pl.Series:
     """Trimmed text with null for missing, and one spelling for each number.
 
     >>> to_categories(pl.Series(["80", "80.0", " tcp", "-"])).to_list()
@@ -77,7 +80,7 @@ def to_categories(column: pl.Series) -> pl.Series:
     """
     text = column.cast(pl.String)
     distinct = text.unique().drop_nulls()
-    spelt = spell(distinct).replace(MISSING, None)
+    spelt = spell(respell(distinct) if respell else distinct).replace(MISSING, None)
     return text if spelt.equals(distinct) else text.replace_strict(distinct, spelt, default=None)
 
 

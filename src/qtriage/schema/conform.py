@@ -1,12 +1,14 @@
 """Any rows to the columns and types that a model was trained on."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
 
 from qtriage.readers.names import require_names
 from qtriage.readers.table import Kind
+from qtriage.schema.cells import to_categories
 from qtriage.schema.columns import Schema
 from qtriage.schema.kinds import Column, cast_column, in_unit
 from qtriage.schema.meanings import is_duration
@@ -60,7 +62,9 @@ def conform_counting(
 
 def _in_style(cells: pl.Series, kind: Kind, mark: str | None) -> Column:
     """Most columns hold plain numbers alone, and are spared the rewriting."""
-    if kind == "number" and mark != ".":
+    if kind == "category":
+        return Column(kind, to_categories(cells, partial(plain, grouping=mark)))
+    if mark != ".":
         column = cast_column(cells, kind)
         if not column.bad_cells:
             return column

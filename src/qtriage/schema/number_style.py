@@ -147,7 +147,7 @@ def settle_marks(cells: pl.DataFrame, separator: str | None, skip: Iterable[str]
     # Wide tables are mostly flags, which their length rules out in a quarter of the time.
     is_long = text.select(pl.all().str.len_bytes().max() >= len("0,5"))
     text = pl.DataFrame([column for column, long in zip(text, is_long, strict=True) if long.item()])
-    pattern = r"\d,\d|\d\.\d{3}\.\d" if separator == ";" else ","
+    pattern = r"\d,\d|\d\.\d{3}\.\d|^\d{1,3} \d{3}$" if separator == ";" else ","
     counts = _counts(text, pattern)
     if not counts:
         return {}
