@@ -47,4 +47,5 @@ def serve(
         token_file.read_text("utf-8-sig", "replace") if token_file else os.getenv("QTRIAGE_TOKEN")
     )
     guard = Guard(token and token.strip(), max_body * 2**20, timeout)
+    guard.check_address(host)
     serve(WatchedModel(model, tell, override), host, port, guard, tell)

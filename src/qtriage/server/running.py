@@ -20,7 +20,6 @@ def serve(
     model: WatchedModel, host: str, port: int, guard: Guard, tell: Callable[[str], None]
 ) -> None:
     """Answer requests until a signal ends the process."""
-    guard.check_address(host)
     connection: Any = partial(Connection, guard.timeout)
     config = uvicorn.Config(
         create_app(model, guard),
