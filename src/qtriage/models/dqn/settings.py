@@ -117,7 +117,7 @@ def _defaults(
         size = np.log2(max(rows, 1) / effort)
         return float(np.interp(size, np.log2(_SIZES), [tiny, small, large]))
 
-    steps = max(200, 18 * rows ** (1 / 3) * (1 - 0.4 * width))
+    steps = max(200, 18 * (rows / effort) ** (1 / 3) * (1 - 0.4 * width))
     few_bins = float(np.clip(160 / max(1, kinds.count("number")), 4, 24))
     defaults = {
         "feedback": "all",
