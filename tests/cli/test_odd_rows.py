@@ -132,3 +132,10 @@ def test_a_new_value_gets_no_note_where_training_had_ever_new_ones(qtriage, save
     result = qtriage("predict", "model", saved(new))
     assert result.csv()["note"].to_list() == [None, f"{UNSEEN}'rack'"]
     assert "many rare ones, in 'page' (1)" in result.err
+
+
+def test_nor_where_training_had_more_values_than_the_model_keeps():
+    pages = [f"once {row}" if row % 2 else f"often {row % 80}" for row in range(1200)]
+    X = pl.DataFrame({"page": pages, "size": np.arange(1200) % 7})
+    model = DQNClassifier(**TINY, keep=["page"]).fit(X, np.arange(1200) % 3).model_
+    assert score(model, Table(X.with_columns(page=pl.lit("new")))).notes.count() == 0

@@ -13,9 +13,11 @@ MAX_CATEGORIES = 512
 """For one column. Past it, the least informative values are scored as unknown."""
 
 
-class CategoryEncoder(Struct, frozen=True):
+class CategoryEncoder(Struct, frozen=True, omit_defaults=True):
     column: str
     values: list[str]
+    trimmed: bool = False
+    """Whether training had further values. Release 0.1.0 did not record it."""
 
     @classmethod
     def fit(cls, cells: pl.Series, labels: np.ndarray) -> "CategoryEncoder":
@@ -23,7 +25,7 @@ class CategoryEncoder(Struct, frozen=True):
         if len(distinct) > MAX_CATEGORIES:
             known = codes != UNKNOWN
             kept = most_informative(codes[known], labels[known], labels, MAX_CATEGORIES)
-            distinct = distinct.gather(kept)
+            return cls(cells.name, distinct.gather(kept).to_list(), trimmed=True)
         return cls(cells.name, distinct.to_list())
 
     def encode(self, cells: pl.Series) -> tuple[np.ndarray, np.ndarray]:

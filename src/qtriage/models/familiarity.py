@@ -67,6 +67,7 @@ class Familiarity:
         # A column that never varied has no say in a verdict.
         margin = np.where(most > least, FAR * (most - least), np.inf)
         lowest = np.where((least >= LARGE) & (most > least), least / FAR, -np.inf)
+        trimmed = {c.column for encoder in encoders for c in encoder.categories if c.trimmed}
         gappy = {name for profile in profiles for name in _with_missing_cells(profile)}
         with np.errstate(over="ignore"):
             return cls(
@@ -75,7 +76,7 @@ class Familiarity:
                 highest=(most + margin).astype(np.float32),
                 categories={name: sorted(values) for name, values in categories.items()},
                 calls={name: sorted(names) for name, names in calls.items()},
-                open_ended=_open_ended(categories, profiles, rows),
+                open_ended=_open_ended(categories, trimmed, profiles, rows),
                 filled=np.array([name not in gappy for name in (*numbers, *categories)], bool),
                 can_be_blank=not calls and not any(encoder.matrices for encoder in encoders),
             )
@@ -145,17 +146,20 @@ def _ranges(encoders: Sequence[TableEncoder]) -> tuple[list[str], np.ndarray, np
     return names, least, np.where(np.isclose(least, most, rtol=1e-5, atol=0), least, most)
 
 
-def _open_ended(values: Mapping[str, set[str]], profiles: Sequence[Profile], rows: int) -> set[str]:
+def _open_ended(
+    values: Mapping[str, set[str]], trimmed: set[str], profiles: Sequence[Profile], rows: int
+) -> set[str]:
     tails: dict[str, float] = defaultdict(float)
     for profile in profiles:
         for tokens in profile.categories:
             tails[tokens.column] += tokens.shares[-2] / len(profiles)
 
-    def is_long(tail: float, known: int) -> bool:
+    def is_open(name: str) -> bool:
+        tail, known = tails[name], len(values[name])
         thin = known >= MAX_CATEGORIES or tail * rows < ROWS_PER_VALUE * (known - COMMONEST)
-        return tail > LONG_TAIL and thin
+        return tail > LONG_TAIL and (thin or name in trimmed)
 
-    return {name for name in values if is_long(tails[name], len(values[name]))}
+    return set(filter(is_open, values))
 
 
 def _with_missing_cells(profile: Profile) -> list[str]:
