@@ -19,6 +19,7 @@ from qtriage.errors import DataError
 from qtriage.models.file import read_model
 from qtriage.pipeline.fitting import fit
 from qtriage.pipeline.predicting import Output, predict
+from qtriage.pipeline.watching import Loaded
 from qtriage.readers import ReadOptions
 from qtriage.server.records import RecordScorer
 
@@ -72,7 +73,8 @@ def answers(tmp_path, monkeypatch):
                 patch.setattr("qtriage.readers.source._arrived", lambda *_: next(arriving))
                 patch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"x")))
             out = Output(io.BytesIO(), json_lines=True, tell=[].append if piped else None)
-            predict(model, "-" if piped else path, out, ReadOptions(keep_bad_rows=True))
+            loaded = Loaded(model, "")
+            predict(lambda: loaded, "-" if piped else path, out, ReadOptions(keep_bad_rows=True))
         return list(map(json.loads, out.file.getvalue().splitlines()))
 
     return answers

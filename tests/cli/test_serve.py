@@ -165,3 +165,21 @@ def test_no_request_fails_across_a_forget_and_the_next_has_the_new_model(serving
         assert "secret" in before.text
         assert "secret" not in after.text + ask("/metrics").text
         assert after.model == sha256((tmp_path / "model.safetensors").read_bytes()).hexdigest()
+
+
+def test_it_explains_and_takes_json_lines(qtriage, ask, saved, flows, model, row):
+    rows = flows.gather_every(200)
+    expected = qtriage("predict", model, saved(rows), "--explain").csv()["id", "explanation"]
+    answer = ask("/predict/batch?explain=true", rows.write_ndjson() + "\r\n")
+    assert pl.read_ndjson(answer.text.encode())["id", "explanation"].equals(expected)
+    assert "explanation" not in ask("/predict", row).json()
+    assert "(+" in ask("/predict?explain=true", row).json()["explanation"]
+    alone = ask("/predict/batch", row, Content_Type="application/x-ndjson")
+    assert alone.json() == ask("/predict", row).json()
+    for path, body, cause in [
+        ("/predict/batch", rows.write_ndjson() + "{},{}", "Line 6 is not a JSON object"),
+        ("/predict/batch?explain=1", [row] * 1001, "the limit is 1,000"),
+        ("/predict?explain=maybe", row, "true or false"),
+    ]:
+        refusal = ask(path, body)
+        assert (refusal.status, cause in refusal.text) == (422, True)

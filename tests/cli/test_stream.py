@@ -1,4 +1,6 @@
+import io
 import json
+import shutil
 import subprocess
 import sys
 import tracemalloc
@@ -12,6 +14,7 @@ import pytest
 from qtriage.errors import DataError
 from qtriage.models.file import read_model
 from qtriage.pipeline.predicting import Output, predict
+from qtriage.pipeline.watching import Loaded
 from qtriage.readers import ReadOptions, Table
 from qtriage.server.records import RecordScorer
 
@@ -72,7 +75,8 @@ def test_memory_does_not_grow_with_the_stream(model, flows, monkeypatch, tmp_pat
     tracemalloc.start()
     try:
         with (tmp_path / "out").open("wb") as file:
-            predict(read_model(model), "-", Output(file, tell=print), ReadOptions())
+            loaded = Loaded(read_model(model), "")
+            predict(lambda: loaded, "-", Output(file, tell=print), ReadOptions())
     finally:
         tracemalloc.stop()
     assert used[-1] - used[10] < 50 * flows.height * 2  # Under two bytes a row.
@@ -103,3 +107,28 @@ def test_a_zeek_record_is_scored_as_its_log_line_is(qtriage):
         assert verdict.probabilities["a"] == pytest.approx(float(line["p_a"]), abs=1e-5)
     with pytest.raises(DataError, match="'conn_state' of a zeek flow is missing"):
         scorer.score_one(b'{"proto": "tcp"}')
+
+
+def test_a_stream_takes_up_a_changed_model_under_the_header_that_it_has(
+    qtriage, saved, model, flows, tmp_path, monkeypatch
+):
+    shutil.copytree(model, "live")
+    qtriage("train", saved(flows.remove(label="flood")), "-o", "next", "--set", "steps=50")
+    flood = Table(flows.filter(label="flood").sort("recent_flows")[-1])
+
+    def batches(*_):
+        yield flood
+        (tmp_path / "next/model.safetensors").replace("live/model.safetensors")
+        yield flood
+        (tmp_path / "live/model.safetensors").write_bytes(b"damaged")
+        yield flood
+
+    monkeypatch.setattr("qtriage.pipeline.scoring.read_batches", batches)
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO()))
+    result = qtriage("predict", "live", "-")
+    before, after, stale = result.csv().iter_rows(named=True)
+    assert (before["prediction"], after["p_flood"]) == ("flood", None)
+    assert after["prediction"] not in ("flood", None)
+    assert stale == after
+    assert "Now serving" in result.err
+    assert "previous model still serves" in result.err

@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 
 from qtriage.cli.options import DataArgument, ModelArgument, ReadingOptions
-from qtriage.cli.specification import OverrideOptions
+from qtriage.cli.specification import AlertingOptions
 from qtriage.cli.startup import without_scikit_learn
 from qtriage.cli.terminal import progress_bar, tell, tell_notes
+from qtriage.errors import SettingsError
 from qtriage.wording import counted
 
 
@@ -18,7 +19,7 @@ def predict(
     model: ModelArgument,
     data: DataArgument,
     reading: ReadingOptions,
-    override: OverrideOptions,
+    alerting: AlertingOptions,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="In place of standard output."),
@@ -32,21 +33,39 @@ def predict(
     novelty: Annotated[
         bool, typer.Option("--novelty", help="Add how unlike the training rows each is: 0 to 1.")
     ] = False,
+    carry: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Copy this column to the output too. Repeatable."),
+    ] = None,
+    only_alerts: Annotated[
+        bool, typer.Option("--only-alerts", help="Leave out the rows whose verdict is benign.")
+    ] = False,
+    schema: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Write JSON Lines for a SIEM: ecs or ocsf."),
+    ] = None,
 ) -> None:
     """Write a verdict for each row, flow or report, as CSV or JSON Lines.
 
     Each line has the id, the carried columns, the prediction, its confidence, each class's
-    probability and a note. Lines from a pipe are answered as they come.
+    probability and a note. Lines from a pipe are answered as they come, by the model as it is then.
 
     Example: `tail -n +1 -f conn.log | qtriage predict model -`
     """
     from qtriage.files import refuse_overwriting, writing
-    from qtriage.models.file import model_file, read_model
+    from qtriage.models.file import model_file
     from qtriage.pipeline.lines import names_json_lines
     from qtriage.pipeline.predicting import Output, predict
+    from qtriage.pipeline.watching import ModelFile
     from qtriage.readers.walk import is_stream
 
-    trained, reading = override.checked(read_model(model)), replace(reading, keep_bad_rows=True)
+    if alerting.benign and not (only_alerts or schema):
+        raise SettingsError(
+            "--benign has no effect without --max-false-alarms, --only-alerts or --schema."
+        )
+    watched = ModelFile(model, tell, alerting.override)
+    loaded = watched.current()
+    reading = replace(reading, keep_bad_rows=True, carry=tuple(carry or ()))
     output, live = None if output == Path("-") else output, is_stream(data)
     if output:
         refuse_overwriting(output, [model_file(model), *data, *reading.side_files])
@@ -58,8 +77,17 @@ def predict(
         nullcontext() if silent else progress_bar("Scoring") as progress,
     ):
         tell_now = (lambda note: tell_notes([note])) if live else None
-        out = Output(file, jsonl, explain, tell_now, novelty=novelty)
-        tally = predict(trained, data, out, reading, progress)
+        out = Output(
+            file,
+            json_lines=jsonl,
+            explain=explain,
+            tell=tell_now,
+            novelty=novelty,
+            only_alerts=only_alerts,
+            benign=alerting.benign,
+            schema=schema,
+        )
+        writer = predict(watched.current if live else lambda: loaded, data, out, reading, progress)
     if output:
-        tell(f"Wrote {counted(tally.rows, 'verdict')} to {output}")
-    tell_notes(tally.notes())
+        tell(f"Wrote {counted(writer.written, 'alert' if only_alerts else 'verdict')} to {output}")
+    tell_notes(writer.notes())

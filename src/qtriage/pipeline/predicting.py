@@ -1,4 +1,4 @@
-"""Files or a live stream to verdicts, batch by batch, as CSV or JSON Lines."""
+"""Files or a live stream to verdicts, batch by batch, as CSV, JSON Lines or a SIEM's documents."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,17 +6,19 @@ from typing import BinaryIO
 
 import polars as pl
 
-from qtriage.data.keys import has_optional_keys
-from qtriage.data.origin import Origin
-from qtriage.data.roles import find_id
 from qtriage.decision.novelty import NOVELTY_DECIMALS
-from qtriage.models.model import Model
+from qtriage.errors import SettingsError
+from qtriage.pipeline import siem
+from qtriage.pipeline.carrying import carried_cells, carried_columns, id_column
 from qtriage.pipeline.lines import as_csv, as_json_lines
 from qtriage.pipeline.scoring import Tally, Verdicts, batches_for, score
+from qtriage.pipeline.siem.findings import Context, findings
+from qtriage.pipeline.threats import Threats
+from qtriage.pipeline.watching import Loaded
 from qtriage.progress import RowsDone
 from qtriage.readers import PROBLEM, Paths, ReadOptions, Table
 from qtriage.readers.names import distinct_names, match_names
-from qtriage.wording import listed
+from qtriage.wording import counted, listed
 
 _DECIMALS = 6
 _PROBLEMS_TOLD = 5
@@ -31,46 +33,128 @@ class Output:
     tell: Callable[[str], None] | None = None
     """For a stream, which may never reach its closing notes: told of each trouble at once."""
     novelty: bool = False
+    only_alerts: bool = False
+    benign: Sequence[str] = ()
+    schema: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.schema not in (None, *siem.SCHEMAS):
+            raise SettingsError(f"--schema is {' or '.join(siem.SCHEMAS)}, not {self.schema!r}.")
 
 
 def predict(
-    model: Model, paths: Paths, out: Output, reading: ReadOptions, progress: RowsDone | None = None
-) -> Tally:
-    """Write one line for each row, in order."""
-    tally = Tally()
-    carried: list[str] | None = None
-    told: list[str] = []
-    for table in batches_for(model, paths, reading, progress):
-        first = carried is None
-        if carried is None:
-            carried = carried_columns(table, model.origin, reading.id, is_live=bool(out.tell))
-        verdicts = score(model, table, out.explain, out.novelty)
-        tally.add(table, verdicts)
-        if out.tell:
-            _tell_problems(table, out.tell)
-            if tally.absent and tally.absent != told:
-                out.tell(f"No line has had {listed(tally.absent)} so far: scored as missing.")
-            told = tally.absent
-        lines = verdict_frame(table.cells, carried, verdicts, model.class_names.to_list())
+    current: Callable[[], Loaded],
+    paths: Paths,
+    out: Output,
+    reading: ReadOptions,
+    progress: RowsDone | None = None,
+) -> "Writer":
+    """Write one line for each row, in order. Each batch is scored by the model of that moment."""
+    writer = Writer(out, reading, current())
+    for table in batches_for(writer.loaded.model, paths, reading, progress):
+        writer.follow(current())
         # Through text, so that a closed pipe or a full disk is Python's own error.
-        text = as_json_lines(lines) if out.json_lines else _as_csv(lines, first)
-        out.file.write(text.encode())
+        out.file.write(writer.lines(table).encode())
         out.file.flush()
-    return tally
+    return writer
 
 
-def _tell_problems(table: Table, tell: Callable[[str], None]) -> None:
-    problems = table.cells.get_column(PROBLEM, default=pl.Series(dtype=pl.String)).drop_nulls()
-    for problem in problems.head(_PROBLEMS_TOLD):
-        tell(problem)
-    if len(problems) > _PROBLEMS_TOLD:
-        tell(f"{len(problems) - _PROBLEMS_TOLD:,} more lines could not be read.")
+class Writer:
+    """What holds from one batch to the next: the columns, and the counts."""
+
+    def __init__(self, out: Output, reading: ReadOptions, loaded: Loaded) -> None:
+        self.tally, self.written = Tally(), 0
+        self._out, self._reading = out, reading
+        self._carried: list[str] | None = None
+        self._id: str | None = None
+        self._header: list[str] = []
+        self._never_seen = set(reading.carry)
+        self._told: list[str] = []
+        self.loaded, self._threats = loaded, Threats.of(loaded.model, out.benign)
+        if out.only_alerts and not self._threats.benign:
+            raise SettingsError(f"{self._threats.unknown_benign()}. Name it with --benign.")
+
+    def follow(self, loaded: Loaded) -> None:
+        if loaded is self.loaded:
+            return
+        # The benign class itself may have been forgotten, and every row is then an alert.
+        classes, before = loaded.model.class_names.to_list(), self._threats.classes
+        named = (
+            [name for name in self._threats.benign if name in classes] if self._out.benign else []
+        )
+        self.loaded, self._threats = loaded, Threats.of(loaded.model, named)
+        new = [name for name in classes if name not in before]
+        if new and self._header and self._out.tell:
+            self._out.tell(f"The CSV header has no column for the probability of {listed(new)}.")
+
+    def lines(self, table: Table) -> str:
+        out, model, first_row = self._out, self.loaded.model, self.tally.rows + 1
+        if self._carried is None:
+            self._carried = carried_columns(table, model, self._reading, is_live=bool(out.tell))
+            self._id = id_column(table, model, self._reading, is_live=bool(out.tell))
+        self._never_seen.difference_update(match_names(self._never_seen, table.cells.columns))
+        verdicts = score(model, table, novelty=out.novelty)
+        self.tally.add(table, verdicts)
+        if out.tell:
+            self._tell_troubles(table, out.tell)
+        kept = pl.repeat(True, table.cells.height, eager=True)
+        if out.only_alerts:
+            kept = self._threats.alerts(verdicts)
+        if out.explain:
+            verdicts = verdicts.explained(model, kept)
+        self.written += int(kept.sum())
+        if out.schema:
+            context = Context(self._threats, self.loaded.sha256, self._id, self._carried, first_row)
+            return siem.documents(out.schema, findings(table, verdicts, kept, context))
+        frame = verdict_frame(table.cells, self._carried, verdicts, self._threats.classes)
+        if out.only_alerts:
+            if self._id is None:  # A line's place no longer tells its row.
+                name = distinct_names([*frame.columns, "row"])[-1]
+                frame = frame.with_row_index(name, first_row)
+            frame = frame.filter(kept)
+        return as_json_lines(frame) if out.json_lines else self._as_csv(frame)
+
+    def notes(self) -> list[str]:
+        notes = self.tally.notes()
+        if self._never_seen:
+            notes.append(f"No row has {listed(sorted(self._never_seen))} to carry.")
+        if self._out.only_alerts and not self.written:
+            notes.append(
+                f"No alerts among {counted(self.tally.rows, 'row')}. `qtriage queue` ranks those "
+                "that come nearest."
+            )
+        if self._out.schema and not self._threats.benign:
+            notes.append(f"{self._threats.unknown_benign()}, so every row is an alert.")
+        return notes
+
+    def _tell_troubles(self, table: Table, tell: Callable[[str], None]) -> None:
+        problems = table.cells.get_column(PROBLEM, default=pl.Series(dtype=pl.String)).drop_nulls()
+        for problem in problems.head(_PROBLEMS_TOLD):
+            tell(problem)
+        if len(problems) > _PROBLEMS_TOLD:
+            tell(f"{len(problems) - _PROBLEMS_TOLD:,} more lines could not be read.")
+        if self.tally.absent and self.tally.absent != self._told:
+            tell(f"No line has had {listed(self.tally.absent)} so far: scored as missing.")
+        self._told = self.tally.absent
+
+    def _as_csv(self, frame: pl.DataFrame) -> str:
+        """Only probabilities are rounded: a carried time keeps every digit, and so does novelty."""
+        own = frame.get_column_index("prediction")
+        frame = frame.with_columns(
+            column.cast(pl.String)
+            for index, column in enumerate(frame)
+            if column.dtype.is_float() and (index < own or column.name == "novelty")
+        )
+        is_first, self._header = not self._header, self._header or frame.columns
+        if frame.columns != self._header:  # The model has changed, and the header cannot.
+            copies = carried_cells(frame, self._header)
+            frame = pl.DataFrame(dict(zip(self._header, copies, strict=True)))
+        return as_csv(frame, is_first, _DECIMALS)
 
 
 def verdict_frame(
     cells: pl.DataFrame, carried: Sequence[str], verdicts: Verdicts, classes: Sequence[str]
 ) -> pl.DataFrame:
-    """The output's columns."""
     probabilities = (pl.Series(column, nan_to_null=True) for column in verdicts.probabilities.T)
     own = {
         "prediction": verdicts.predictions,
@@ -78,6 +162,8 @@ def verdict_frame(
         **dict(zip((f"p_{name}" for name in classes), probabilities, strict=True)),
         "note": verdicts.notes,
     }
+    if verdicts.best_guesses is not None:
+        own["best_guess"] = verdicts.best_guesses
     if verdicts.novelty is not None:
         own["novelty"] = verdicts.novelty.round(NOVELTY_DECIMALS)
     if verdicts.explanations is not None:
@@ -85,33 +171,3 @@ def verdict_frame(
     # A carried column that is named like one of ours is the one that gets renamed.
     names = distinct_names([*own, *carried])[len(own) :]
     return pl.DataFrame(dict(zip(names, carried_cells(cells, carried), strict=True)) | own)
-
-
-def carried_columns(
-    table: Table, origin: Origin, asked_id: str | None, is_live: bool = False
-) -> list[str]:
-    if is_live and has_optional_keys(table):  # Later lines may have what the first ones lack.
-        id_column = asked_id or origin.id or find_id(table, None)
-        wanted = [id_column, *table.carried, *origin.carried]
-    else:
-        remembered = match_names(origin.carried, table.cells.columns).values()
-        wanted = [find_id(table, asked_id, origin.id), *table.carried, *remembered]
-    return list(dict.fromkeys(filter(None, wanted)))
-
-
-def carried_cells(cells: pl.DataFrame, carried: Sequence[str]) -> list[pl.Series]:
-    """A column that these cells lack is blank."""
-    found = match_names(carried, cells.columns)
-    blank = pl.Series(dtype=pl.String).extend_constant(None, cells.height)
-    return [cells[found[name]] if name in found else blank for name in carried]
-
-
-def _as_csv(lines: pl.DataFrame, header: bool) -> str:
-    """Only probabilities are rounded: a carried time keeps every digit, and so does novelty."""
-    own = lines.get_column_index("prediction")
-    exact = [
-        column.cast(pl.String)
-        for index, column in enumerate(lines)
-        if column.dtype.is_float() and (index < own or column.name == "novelty")
-    ]
-    return as_csv(lines.with_columns(exact), header, _DECIMALS)

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from qtriage.data.keys import absent_keys, with_keys
+from qtriage.decision.policy import STRANGE, UNSURE
 from qtriage.decision.scores import REVIEW, Scores, review_verdict
 from qtriage.models.explanation import explanations
 from qtriage.models.familiarity import Marks, Oddities
@@ -48,6 +49,8 @@ class Verdicts:
     """The prediction of a row that needs an analyst."""
     novelty: pl.Series | None = None
     """Each row's rank among held-out training rows, if it was asked for or there is one class."""
+    best_guesses: pl.Series | None = None
+    """For a model that abstains, the class that each row would have had."""
     absent: list[str] = field(default_factory=list)
     """The features that no record had a key for."""
 
@@ -61,7 +64,9 @@ class Verdicts:
         probabilities = scores.probabilities.astype(np.float32, copy=False)
         predictions = model.class_names.gather(chosen)
         confidence = pl.Series(probabilities[np.arange(len(chosen)), chosen])
-        for_review = review_verdict(model.classes)
+        for_review, guesses = review_verdict(model.classes), None
+        if model.policy.abstention:
+            guesses = predictions.set(_is_illegible(scores), None)
         if notes.null_count() < len(notes):
             predictions = predictions.set(notes.is_not_null(), for_review)
             confidence = confidence.set(notes.is_not_null(), None)
@@ -76,7 +81,19 @@ class Verdicts:
             oddities=oddities,
             features=features,
             for_review=for_review,
+            best_guesses=guesses,
         )
+
+    def explained(self, model: Model, wanted: pl.Series | None = None) -> "Verdicts":
+        """With what drove each verdict or best guess: of the `wanted` rows, or of all."""
+        places = self.predictions.is_not_null().arg_true()
+        chosen = ~_is_illegible(self.scores)
+        if wanted is not None:
+            chosen &= wanted.gather(places)
+        rows = np.flatnonzero(chosen.to_numpy())
+        texts = explanations(model, self.features[rows], self.scores.values[rows].argmax(axis=1))
+        blank = pl.Series(dtype=pl.String).clear(len(self.predictions))
+        return replace(self, explanations=blank.scatter(places.gather(rows), texts))
 
     def among(self, problems: pl.Series) -> "Verdicts":
         """Spread over the rows that have no problem."""
@@ -90,9 +107,14 @@ class Verdicts:
             confidence=self.confidence.gather(own_row),
             probabilities=probabilities,
             notes=problems.fill_null(self.notes.gather(own_row)),
-            explanations=None if self.explanations is None else self.explanations.gather(own_row),
+            best_guesses=None if self.best_guesses is None else self.best_guesses.gather(own_row),
             novelty=None if self.novelty is None else self.novelty.gather(own_row),
         )
+
+
+def _is_illegible(scores: Scores) -> pl.Series:
+    """Which rows have too little that the model knows for even a guess."""
+    return ~scores.review.is_in([UNSURE, STRANGE]).fill_null(True)
 
 
 def _notes(faults: dict[str, Marks]) -> pl.Series:
@@ -126,11 +148,8 @@ def score(model: Model, table: Table, explain: bool = False, novelty: bool = Fal
     if novelty or (len(model.classes) == 1 and model.has_novelty):
         ranks = model.novelty(features, verdicts.scores.probabilities)
         verdicts = replace(verdicts, novelty=pl.Series(ranks))
-    if explain:
-        texts = explanations(model, features, verdicts.scores.values.argmax(axis=1))
-        reviewed = verdicts.scores.review.is_not_null()
-        verdicts = replace(verdicts, explanations=texts.set(reviewed, None))
-    return verdicts.among(problems) if problems.count() else verdicts
+    verdicts = verdicts.among(problems) if problems.count() else verdicts
+    return verdicts.explained(model) if explain else verdicts
 
 
 def features_of(model: Model, table: Table) -> Conformed:

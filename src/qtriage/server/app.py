@@ -12,6 +12,7 @@ from qtriage import __version__
 from qtriage.errors import DataError
 from qtriage.server import openapi
 from qtriage.server.guard import Guard
+from qtriage.server.lines import JSON_LINES, as_array, is_json_lines
 from qtriage.server.metrics import Metrics, Timing
 from qtriage.server.records import Verdict
 from qtriage.server.watching import Served, WatchedModel
@@ -28,28 +29,37 @@ def create_app(model: WatchedModel, guard: Guard) -> FastAPI:
         metrics.follow(served.sha256)
         return served
 
-    def answer(served: Served, verdicts: Sequence[Verdict], content: object) -> Response:
+    def answer(
+        served: Served, verdicts: Sequence[Verdict], content: bytes, kind: str = "application/json"
+    ) -> Response:
         metrics.count(served.sha256, filter(None, (each.prediction for each in verdicts)))
         headers = {"X-Model": served.sha256}
-        return Response(msgspec.json.encode(content), 200, headers, "application/json")
+        return Response(content, 200, headers, kind)
 
     @app.post("/predict", openapi_extra=openapi.scoring(batch=False))
     async def predict(request: Request) -> Response:
         """Score one row."""
         async with guard.body(request) as body:
-            served = current()
+            served, explain = current(), _wants_explanations(request)
             # A plain row takes less time to score than to hand to a thread.
-            verdict = served.scorer.score_plain(body)
-            verdict = verdict or await run_in_threadpool(served.scorer.score_one, body)
-        return answer(served, [verdict], verdict)
+            verdict = None if explain else served.scorer.score_plain(body)
+            verdict = verdict or await run_in_threadpool(served.scorer.score_one, body, explain)
+        return answer(served, [verdict], msgspec.json.encode(verdict))
 
     @app.post("/predict/batch", openapi_extra=openapi.scoring(batch=True))
     async def predict_batch(request: Request) -> Response:
-        """Score an array of rows, in order."""
+        """Score an array of rows, or JSON Lines, in order."""
         async with guard.body(request) as body:
-            served = current()
-            verdicts = await run_in_threadpool(served.scorer.score_many, body)
-        return answer(served, verdicts, verdicts)
+            served, explain = current(), _wants_explanations(request)
+            has_lines = is_json_lines(body, request.headers.get("content-type", ""))
+            if has_lines:
+                body = await run_in_threadpool(as_array, body)
+            verdicts = await run_in_threadpool(served.scorer.score_many, body, explain)
+        if has_lines:
+            return answer(
+                served, verdicts, msgspec.json.Encoder().encode_lines(verdicts), JSON_LINES
+            )
+        return answer(served, verdicts, msgspec.json.encode(verdicts))
 
     @app.get("/health", openapi_extra={"security": []})
     async def health() -> dict[str, str]:
@@ -70,6 +80,13 @@ def create_app(model: WatchedModel, guard: Guard) -> FastAPI:
         return JSONResponse(openapi.document(app, current().scorer.model, bool(guard.token)))
 
     return app
+
+
+def _wants_explanations(request: Request) -> bool:
+    asked = request.query_params.get("explain", "false") if request.scope["query_string"] else "0"
+    if asked.lower() not in ("", "true", "1", "false", "0"):
+        raise DataError(f"explain is true or false, not {asked!r}.")
+    return asked.lower() in ("", "true", "1")
 
 
 async def _refuse(request: Request, error: Exception) -> Response:

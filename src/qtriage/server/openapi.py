@@ -7,6 +7,7 @@ from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 
 from qtriage.models.model import Model
+from qtriage.server.lines import JSON_LINES
 from qtriage.server.records import SENSOR_FIELDS, Verdict
 
 _TYPES = {
@@ -29,11 +30,13 @@ def scoring(batch: bool) -> dict[str, Any]:
 
     def content(schema: dict[str, str]) -> dict[str, Any]:
         whole = {"type": "array", "items": schema} if batch else schema
-        return {"content": {"application/json": {"schema": whole}}}
+        lines = {JSON_LINES: {"schema": schema}} if batch else {}
+        return {"content": {"application/json": {"schema": whole}, **lines}}
 
     model = {"X-Model": {"description": "The model's SHA-256.", "schema": {"type": "string"}}}
     refusals = {status: {"description": text} for status, text in _REFUSALS.items()}
     return {
+        "parameters": [{"name": "explain", "in": "query", "schema": {"type": "boolean"}}],
         "requestBody": {"required": True, **content(_ROW)},
         "responses": {"200": {"headers": model, **content(_VERDICT)}, **refusals},
     }

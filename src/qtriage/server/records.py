@@ -4,6 +4,7 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import repeat
 from types import GenericAlias
 from typing import Annotated, Any
 
@@ -26,7 +27,7 @@ from qtriage.schema.number_style import NumberStyle
 SENSOR_FIELDS = {"zeek": ["proto", "conn_state"], "suricata": ["event_type", "proto", "flow"]}
 """What each of a sensor's records has. It leaves out the other fields when they are unset."""
 MOST_ROWS, MOST_FIELDS, MOST_CELLS = 100_000, 50_000, 20_000_000
-MOST_PROBABILITIES = 2_000_000
+MOST_PROBABILITIES, MOST_EXPLAINED = 2_000_000, 1000
 _LONGEST_REMEMBERED = 200
 
 Record = dict[str, msgspec.Raw]
@@ -35,12 +36,14 @@ _UNGROUPED: Any = Annotated[str, msgspec.Meta(pattern=r"^\w*$")] | int | None
 """For a category of numbers, such as ports, where `8,080` needs reading."""
 
 
-class Verdict(msgspec.Struct):
+class Verdict(msgspec.Struct, omit_defaults=True):
     id: str | None
     prediction: str | None
     confidence: float | None
     probabilities: dict[str, float]
     note: str | None
+    best_guess: str | None = None
+    explanation: str | None = None
 
 
 class RecordScorer:
@@ -83,17 +86,21 @@ class RecordScorer:
             return self._spelt(cells[0])
         return to_categories(pl.Series(cells, dtype=pl.String))
 
-    def score_one(self, body: bytes) -> Verdict:
-        return self._score([_decoded(body, Record)], b"[" + body.removeprefix(BOM_UTF8) + b"]")[0]
+    def score_one(self, body: bytes, explain: bool = False) -> Verdict:
+        array = b"[" + body.removeprefix(BOM_UTF8) + b"]"
+        return self._score([_decoded(body, Record)], array, explain)[0]
 
-    def score_many(self, body: bytes) -> list[Verdict]:
-        plain = self._decoded_plainly(body, GenericAlias(list, self._plain))
+    def score_many(self, body: bytes, explain: bool = False) -> list[Verdict]:
+        plain = None if explain else self._decoded_plainly(body, GenericAlias(list, self._plain))
         records = plain or _decoded(body, list[Record])
-        if len(records) > (most := min(MOST_ROWS, MOST_PROBABILITIES // len(self.classes))):
+        most = min(
+            MOST_EXPLAINED if explain else MOST_ROWS, MOST_PROBABILITIES // len(self.classes)
+        )
+        if len(records) > most:
             raise DataError(f"The body has {len(records):,} rows, and the limit is {most:,}.")
         if plain:
             return self._score_plain(records)
-        return self._score(records, body.removeprefix(BOM_UTF8)) if records else []
+        return self._score(records, body.removeprefix(BOM_UTF8), explain) if records else []
 
     def _plain_record(self) -> type | None:
         names, origin = [*self._numbers, *self._categories], self.model.origin
@@ -120,7 +127,7 @@ class RecordScorer:
     def _id(self) -> str:
         return self.model.origin.id or "id"
 
-    def _score(self, records: list[Record], array: bytes) -> list[Verdict]:
+    def _score(self, records: list[Record], array: bytes, explain: bool) -> list[Verdict]:
         table = self._table(records, array)
         cells = table.cells
         for name, column in match_names(self._numbers + self._categories, cells.columns).items():
@@ -130,7 +137,7 @@ class RecordScorer:
         for column in set(cells.columns) - kinds.keys():
             if (name := column.partition(".")[0]) in kinds and cells[column].count():
                 raise DataError(f"The field {name!r} holds an object, where one value should be.")
-        verdicts = score(self.model, table)
+        verdicts = score(self.model, table, explain)
         if verdicts.bad_cells:
             raise DataError(f"The field {next(iter(verdicts.bad_cells))!r} is not a number.")
         id_column = find_column(cells.columns, self._id) or self._id
@@ -180,7 +187,12 @@ class RecordScorer:
     def _answers(self, found: Verdicts, ids: list[str | None]) -> list[Verdict]:
         shares = (dict(zip(self.classes, row, strict=True)) for row in found.probabilities.tolist())
         predictions, confidence = found.predictions.to_list(), found.confidence.to_list()
-        return list(map(Verdict, ids, predictions, confidence, shares, found.notes.to_list()))
+        guesses, reasons = (
+            repeat(None) if texts is None else texts.to_list()
+            for texts in (found.best_guesses, found.explanations)
+        )
+        notes = found.notes.to_list()
+        return list(map(Verdict, ids, predictions, confidence, shares, notes, guesses, reasons))
 
 
 def _check_size(records: list[Record], array: bytes) -> None:

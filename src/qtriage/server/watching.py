@@ -1,14 +1,11 @@
-"""The model that a file holds at this moment."""
+"""The scorer of the model that a file holds at this moment."""
 
 from collections.abc import Callable
-from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from qtriage.errors import ModelError
-from qtriage.models.file import from_bytes, model_file, read_bytes
-from qtriage.models.model import Model
 from qtriage.pipeline.redeciding import Override
+from qtriage.pipeline.watching import ModelFile
 from qtriage.server.records import RecordScorer
 
 
@@ -18,39 +15,19 @@ class Served(NamedTuple):
 
 
 class WatchedModel:
-    """Looks at the file for every request, so that none is answered by a model it has replaced.
-
-    A request that is under way keeps the model that it began with.
-    """
+    """A request that is under way keeps the model that it began with."""
 
     def __init__(self, path: Path, tell: Callable[[str], None], override: Override) -> None:
-        self.path, self._file, self._tell = path, model_file(path), tell
-        self._override = override
-        self._seen = self._signature()
-        self._served = self._load(override.checked)
-        self.stale = False
-        """Whether the file has become unreadable, so that the last sound model still serves."""
+        self.path, self._file = path, ModelFile(path, tell, override)
+        model, sha256 = self._file.current()
+        self._served = Served(RecordScorer(model), sha256)
 
     def current(self) -> Served:
-        if (signature := self._signature()) != self._seen:
-            self._seen = signature
-            try:
-                # Unchecked: the model from before an erasure must not go on serving.
-                self._served, self.stale = self._load(self._override.applied_to), False
-                self._tell(f"Now serving the model {self._served.sha256}")
-            except ModelError as error:
-                self.stale = True
-                self._tell(f"Note: {error} The previous model still serves.")
+        model, sha256 = self._file.current()
+        if model is not self._served.scorer.model:
+            self._served = Served(RecordScorer(model), sha256)
         return self._served
 
-    def _signature(self) -> tuple[int, ...]:
-        try:
-            status = self._file.stat()
-        except OSError:
-            return ()
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-    def _load(self, decided: Callable[[Model], Model]) -> Served:
-        data = read_bytes(self._file)
-        model = decided(from_bytes(data, Model, self._file))
-        return Served(RecordScorer(model), sha256(data).hexdigest())
+    @property
+    def stale(self) -> bool:
+        return self._file.stale

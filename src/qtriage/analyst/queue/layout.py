@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from qtriage.data.origin import Origin
-from qtriage.data.roles import find_id, plain_column
+from qtriage.data.roles import plain_column
 from qtriage.errors import DataError
 from qtriage.escaping import as_text
-from qtriage.pipeline.predicting import carried_cells, carried_columns
-from qtriage.readers import Table
+from qtriage.models.model import Model
+from qtriage.pipeline.carrying import carried_cells, carried_columns, id_column
+from qtriage.readers import ReadOptions, Table
 from qtriage.readers.flows import CONVERSATION, Flows
 from qtriage.readers.names import distinct_names, find_column
 from qtriage.readers.times import UTC
@@ -41,21 +41,21 @@ class Layout:
     _present: set[str] = field(default_factory=set)
 
     @classmethod
-    def of(cls, table: Table, origin: Origin, by: str | None, asked_id: str | None) -> "Layout":
-        has_flows, id_column = Flows.of(table) is not None, find_id(table, asked_id, origin.id)
-        ids = [id_column] if id_column else []
+    def of(cls, table: Table, model: Model, by: str | None, reading: ReadOptions) -> "Layout":
+        has_flows, id = Flows.of(table) is not None, id_column(table, model, reading)
+        ids = [id] if id else []
         if has_flows and by in (None, "conversation", "host"):
-            return cls(by or "conversation", [*CONVERSATION], True, None, id_column, ids)
+            return cls(by or "conversation", [*CONVERSATION], True, None, id, ids)
         if by is None:
-            carried = carried_columns(table, origin, asked_id)
-            return cls("row", [], False, None, id_column, carried)
+            carried = carried_columns(table, model, reading)
+            return cls("row", [], False, None, id, carried)
         if by in ("conversation", "host") and not find_column(table.cells.columns, by):
             raise DataError(
                 f"--by {by} needs source and destination addresses, under names such as src_ip "
                 "and dst_ip. Name a column to group by, or leave --by out to rank the rows."
             )
         column = plain_column(table.cells, by, "--by")
-        return cls("group", ["group"], has_flows, column, id_column, ids)
+        return cls("group", ["group"], has_flows, column, id, ids)
 
     def evidence(self, table: Table) -> list[pl.Series]:
         copies = carried_cells(table.cells, self.carried)

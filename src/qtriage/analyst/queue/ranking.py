@@ -13,12 +13,11 @@ from qtriage.analyst.queue import groups
 from qtriage.analyst.queue.layout import Layout
 from qtriage.analyst.queue.spill import Spill
 from qtriage.errors import DataError, SettingsError
-from qtriage.models.explanation import decisions, explanations
 from qtriage.models.model import Model
 from qtriage.pipeline.lines import as_csv, as_json_lines
 from qtriage.pipeline.scoring import Tally, Verdicts, score
 from qtriage.pipeline.threats import Threats
-from qtriage.readers import Table
+from qtriage.readers import ReadOptions, Table
 from qtriage.readers.times import ISO, UTC
 from qtriage.wording import counted
 
@@ -79,7 +78,7 @@ def rank(
     first = next(batches, None)
     if first is None:
         raise DataError(" ".join(["The data has no rows to rank.", *scoring.tally.notes()]))
-    layout = Layout.of(first[0], model.origin, by, id)
+    layout = Layout.of(first[0], model, by, ReadOptions(id=id))
     with ExitStack() as stack:
         features = Spill(stack)
         lines = _lines(chain([first], batches), layout, features, min(top, EXPLAINED))
@@ -203,6 +202,7 @@ def _by_key(frames: Iterable[pl.DataFrame], stack: ExitStack) -> Iterator[pl.Dat
 def _reasons(model: Model, rows: pl.Series, kept: Spill) -> pl.Series:
     wanted = pl.col("row").is_in(rows.head(EXPLAINED).implode())
     found = pl.concat(frame.filter(wanted) for frame in kept.frames())
-    features = found["features"].struct.unnest()
-    texts = explanations(model, features, decisions(model, features))
+    verdicts = Verdicts.of(model, found["features"].struct.unnest()).explained(model)
+    assert verdicts.explanations is not None
+    texts = verdicts.explanations.fill_null(verdicts.notes)
     return rows.replace_strict(found["row"], texts, default=None, return_dtype=pl.String)
