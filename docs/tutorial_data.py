@@ -69,6 +69,7 @@ def malware():
     samples = behaviours("first", 4000)
     samples.write_csv("samples.csv")
     behaviours("later", 500).write_csv("later.csv")
+    behaviours("held", 500).write_csv("held-out.csv")
     Path("erase.txt").write_text(samples["sha256"][0] + "\n")
 
 

@@ -4,15 +4,16 @@ import shutil
 import polars as pl
 import pytest
 
-SHARDED = "--shards", 3, "--rare-rows", 0, "--jobs", 1, "--set", "steps=12"
+SHARDED = "--shards", 3, "--rare-rows", 0, "--set", "steps=12"
 
 
 @pytest.fixture
 def train(qtriage, saved, tmp_path):
     """Train on a frame, and return the bytes of the model file."""
 
-    def run(frame, folder, *options):
-        qtriage("train", saved(frame, f"{folder}.csv"), "-o", folder, *SHARDED, *options)
+    def run(frame, folder, *options, jobs=1):
+        file = saved(frame, f"{folder}.csv")
+        qtriage("train", file, "-o", folder, *SHARDED, "--jobs", jobs, *options)
         return (tmp_path / folder / "model.safetensors").read_bytes()
 
     return run
@@ -37,7 +38,7 @@ def test_forget_then_add_match_training(qtriage, train, current, ids, saved, flo
     whole = train(flows, "model")
     result = qtriage("forget", "model", *ids(*flows["id"][:2], "", encoding=encoding))
     assert "Forgot 2 rows." in result.out
-    assert current() == train(flows[2:].reverse(), "fresh", "--jobs", 2) != whole
+    assert current() == train(flows[2:].reverse(), "fresh", jobs=2) != whole
     back = saved(flows[:2].select(reversed(flows.columns)).rename(str.upper), "back.csv")
     assert "--allow-forgotten" in qtriage("add", "model", back, status=3).err
     assert "Added 2 rows." in qtriage("add", "model", back, "--allow-forgotten").out

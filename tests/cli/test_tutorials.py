@@ -63,7 +63,13 @@ def test_malware_families(follow):
 
 
 def test_ransomware_with_erasure(follow):
-    *_, forgot, audited, added = follow("tutorial-ransomware.md")
+    *_, added, _, forgot, log, inspected, audited = follow("tutorial-ransomware.md")
+    record = audited.json()
     assert "Forgot 1 row" in forgot.out
-    assert "byte for byte, what its 3,999 stored rows give" in audited.out
+    assert (record["passed"], record["rows"]) == (True, 4499)
+    assert [(each["status"], each["reason"]) for each in record["listed"]] == [
+        ("erased", "ticket 4711")
+    ]
+    assert record["model"] in inspected.out
+    assert record["model"][:12] in log.out
     assert "Added 500 rows" in added.out

@@ -59,8 +59,9 @@ def test_erasing_a_group_retrains_one_shard(samples):
     receipt = model.forget(groups=["c3"])
     assert (receipt.rows, len(receipt.retrained)) == (10, 1)
     assert "customer" in model.dropped_columns_
-    with pytest.raises(DataError, match="No row has 'c3'"):
-        model.forget(groups=["c3"])
+    assert model.forget(groups=["c3"]).forgotten_before == 1
+    with pytest.raises(DataError, match="No row has 'c33'"):
+        model.forget(groups=["c33"])
 
 
 @pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, "enum"])
@@ -124,8 +125,7 @@ def test_a_forgotten_id_is_refused_unless_allowed(samples, tmp_path):
     model.save(tmp_path)
     with pytest.raises(DataError, match="'s0' had been forgotten"):
         samples.add(load(tmp_path), rows[0])
-    with pytest.raises(DataError, match="'s0' had been forgotten"):
-        load(tmp_path).forget("s0")
+    assert load(tmp_path).forget("s0").rows == 0
     assert samples.add(load(tmp_path), rows[0], allow_forgotten=True).rows == 1
 
 

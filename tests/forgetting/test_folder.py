@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +17,8 @@ from qtriage.forgetting.folder import Folder
 from qtriage.models.file import read_model, to_bytes
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+FORMAT_1 = Path(__file__).parents[1] / "models" / "released" / "format-1" / "sharded"
 
 # Makes a change once, and then commits it in one fork for each step, which is killed at that step.
 KILLED_COMMITS = """
@@ -28,7 +31,7 @@ from qtriage.forgetting.store import Store, _write
 root = Path(sys.argv[1])
 store = Store.at(root / "new")
 with store.opened() as after:
-    after.receipts = store.receipts(after)
+    after.receipts = store.history(after).files
 model = to_bytes(read_model(root / "new"))
 
 def counting(call):
@@ -74,16 +77,32 @@ def names(folder):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_a_kill_at_each_step_leaves_one_whole_version(samples, versions):
+@pytest.mark.parametrize("change", ["forget", "correct", "undo", "forget the corrected", "migrate"])
+def test_a_kill_at_each_step_leaves_one_whole_version(samples, versions, tmp_path, change):
+    marker = 'sample-1"' if change == "migrate" else samples.marker
+    id_ = "sample-1" if change == "migrate" else f"id-{marker}"
+    start = FORMAT_1 if change == "migrate" else versions / "old"
+    versions, old = tmp_path, shutil.copytree(start, tmp_path / "old")
+    if change in ("undo", "forget the corrected"):
+        load(old).add(ids=[id_, "s1"], y=["benign", "worm"])
+    model = load(shutil.copytree(old, tmp_path / "new"))
+    if change == "correct":
+        model.add(ids=id_, y="benign")
+    elif change == "undo":
+        model.undo()
+    else:
+        model.forget(id_)
     subprocess.run([sys.executable, "-W", "ignore", "-c", KILLED_COMMITS, versions], check=True)
     whole = {model_bytes(versions / name): versions / name for name in ("old", "new")}
     outcomes = []
     for folder in versions.glob("killed-*"):
-        served = whole[to_bytes(read_model(folder))].name
+        served = whole[model_bytes(folder)].name
         with Folder(folder).locked():
             settled = whole[model_bytes(folder)]
         assert names(folder) == names(settled)
-        assert bool(samples.holding(folder)) == (settled.name == "old")
+        stays = settled.name == "old" or change in ("correct", "undo")
+        assert bool(samples.holding(folder, marker)) == stays
+        assert load(folder).log().equals(load(settled).log())
         outcomes.append((served, settled.name))
     assert set(outcomes) == {("old", "old"), ("old", "new"), ("new", "new")}
     assert len(outcomes) > 20

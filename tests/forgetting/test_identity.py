@@ -25,6 +25,9 @@ def test_a_difference_in_any_kind_of_cell_changes_the_hash():
         [["a", "b"], ["b", "a"]],
         [day, None],
         [0, None],
+        [2**53, 2**53 + 1],
+        ["9" * 50, "9" * 49 + "8"],
+        ["12e4567", "13e4567"],
     ]
     assert all(len(set(hash_cells(pl.DataFrame({"cell": pair})))) == 2 for pair in pairs)
     assert len(set(hash_cells(pl.DataFrame({"a": [1, 2], "b": [2, 1]})))) == 2

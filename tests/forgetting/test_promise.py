@@ -124,7 +124,7 @@ def test_no_operating_point_stands_in_the_way_of_forgetting(samples):
         samples.fit(rows.filter(~pl.col("id").is_in(benign[:-4].implode())), **POINT)
     with pytest.warns(UserWarning, match="false-alarm rate of 40%"):
         model.forget(benign[1:-4])
-    with pytest.warns(UserWarning, match="No held-out row is 'benign'"):
+    with pytest.warns(UserWarning, match="benign class is gone"):
         model.forget(benign[-4:])
     assert model.audit().equal
 

@@ -1,5 +1,7 @@
-"""The commands of a sharded model: forget, add and audit."""
+"""The commands that change a sharded model: forget, add and undo."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,7 +9,6 @@ import typer
 
 from qtriage.cli.options import (
     ClusterOption,
-    DataArgument,
     JobsOption,
     JsonOption,
     ModelArgument,
@@ -15,17 +16,29 @@ from qtriage.cli.options import (
     option,
 )
 from qtriage.cli.terminal import progress_bar, show, show_json, tell, tell_notes
+from qtriage.errors import SettingsError
 from qtriage.wording import counted, listed
 
 if TYPE_CHECKING:
     from qtriage.forgetting.changes import Change
+    from qtriage.forgetting.receipts import Receipt
     from qtriage.forgetting.store import Store
 
 _ROWS = "Rows"
-_DIFFERENT, _INCONCLUSIVE = 1, 5
+_VERBS = {
+    "forget": ("Forgot", "Would forget"),
+    "add": ("Added", "Would add"),
+    "undo": ("Took back", "Would take back"),
+}
 
 DryRunOption = Annotated[
     bool, typer.Option("--dry-run", help="Tell what would be retrained, and change nothing.")
+]
+ReasonOption = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="For the receipt, such as a ticket's number.")
+]
+IgnoreMissingOption = Annotated[
+    bool, option(_ROWS, None, "Pass over what was never trained on.", "--ignore-missing")
 ]
 
 
@@ -33,10 +46,12 @@ def forget(
     model: ModelArgument,
     reading: ReadingOptions,
     ids: Annotated[
-        Path | None, option(_ROWS, "FILE", "One id a line; `-` is standard input.")
+        list[Path] | None,
+        option(_ROWS, "FILE", "A list or table of ids; `-` is standard input. Repeatable."),
     ] = None,
     rows: Annotated[
-        Path | None, option(_ROWS, "FILE", "The rows themselves, labels included.")
+        list[Path] | None,
+        option(_ROWS, "FILE", "The rows themselves, labels included. Repeatable."),
     ] = None,
     group: Annotated[
         list[str] | None, option(_ROWS, "VALUE", "A value of the --shard-by column. Repeatable.")
@@ -44,6 +59,8 @@ def forget(
     duplicates: Annotated[
         bool, option(_ROWS, None, "Also the rows with the same features.", "--duplicates")
     ] = False,
+    ignore_missing: IgnoreMissingOption = False,
+    reason: ReasonOption = None,
     dry_run: DryRunOption = False,
     jobs: JobsOption = None,
     cluster: ClusterOption = None,
@@ -53,16 +70,18 @@ def forget(
 
     The model becomes, byte for byte, what `train` gives without those rows.
 
-    Example: `qtriage forget model --ids hashes.txt`
+    Example: `qtriage forget model --ids hashes.txt --reason "ticket 4711"`
     """
-    store = _store(model, jobs, dry_run)
-    from qtriage.forgetting.changes import forget
+    store = open_store(model, jobs, dry_run)
+    from qtriage.forgetting.changes import Terms
+    from qtriage.forgetting.erasing import forget
     from qtriage.forgetting.from_files import request_in
 
-    request = request_in(store, ids, rows, group or [], reading)._replace(duplicates=duplicates)
+    request = request_in(store, ids or [], rows or [], group or [], reading)
     with progress_bar("Forgetting") as progress:
-        change = forget(store, request, dry_run, progress)
-    _report(change, as_json)
+        terms = Terms(dry_run, reason, ignore_missing, progress=progress)
+        change = forget(store, request._replace(duplicates=duplicates), terms)
+    _report(change, dry_run, as_json)
     if left := change.duplicates:
         named = list(dict.fromkeys(filter(None, left)))
         how = f"Forget the ids {listed(named)} (--json lists all)" if named else "Add --duplicates"
@@ -72,11 +91,20 @@ def forget(
 
 def add(
     model: ModelArgument,
-    data: DataArgument,
     reading: ReadingOptions,
+    data: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[DATA]", help="New rows. Without any, --labels corrects old ones."),
+    ] = None,
+    check: Annotated[
+        Path | None,
+        option(_ROWS, "FILE", "Labelled rows, on which the new model must not be worse."),
+    ] = None,
     allow_forgotten: Annotated[
-        bool, option(_ROWS, None, "Accept ids that were forgotten.", "--allow-forgotten")
+        bool, option(_ROWS, None, "Accept ids and groups that were forgotten.", "--allow-forgotten")
     ] = False,
+    ignore_missing: IgnoreMissingOption = False,
+    reason: ReasonOption = None,
     dry_run: DryRunOption = False,
     jobs: JobsOption = None,
     cluster: ClusterOption = None,
@@ -84,49 +112,58 @@ def add(
 ) -> None:
     """Teach new rows or corrected labels to a model that was trained with `--shards`.
 
-    A row with the id and the features of a stored one replaces it.
+    A row with the id and the features of a stored one replaces it. `--labels FILE` without DATA
+    corrects stored rows by their ids.
 
-    Example: `qtriage add model this-week.csv`
+    Example: `qtriage add model this-week.csv --check held-out.csv`
     """
-    store = _store(model, jobs, dry_run)
-    from qtriage.forgetting.changes import add
-    from qtriage.forgetting.from_files import read_like
+    if not (data or reading.labels):
+        raise SettingsError("Give the rows to add, or --labels FILE with ids and new labels.")
+    if data and ignore_missing:
+        raise SettingsError(
+            "--ignore-missing is for --labels without DATA: new rows are not missed."
+        )
+    store = open_store(model, jobs, dry_run and not check)
+    from qtriage.evaluation.regression import check_update
+    from qtriage.forgetting import updating
+    from qtriage.forgetting.changes import Terms
+    from qtriage.forgetting.from_files import corrections_in, read_like, read_to_check
 
+    terms = Terms(dry_run, reason, ignore_missing)
+    if check:
+        held_out = read_to_check(store, check, replace(reading, labels=None))
+        terms = terms._replace(check=partial(check_update, held_out))
     with progress_bar("Adding") as progress:
-        change = add(store, read_like(store, data, reading), allow_forgotten, dry_run, progress)
-    _report(change, as_json)
+        terms = terms._replace(progress=progress)
+        if data:
+            change = updating.add(store, read_like(store, data, reading), terms, allow_forgotten)
+        else:
+            change = updating.correct(store, corrections_in(store, reading), terms)
+    _report(change, dry_run, as_json)
 
 
-def audit(
+def undo(
     model: ModelArgument,
+    reason: ReasonOption = None,
+    dry_run: DryRunOption = False,
     jobs: JobsOption = None,
     cluster: ClusterOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Train a sharded model again from its stored rows, and compare the bytes.
+    """Take back the last `add`, and bring back the rows that it replaced.
 
-    The exit code is 0 if they are equal, 1 if not, and 5 if the libraries or the processor have
-    changed, so that equal bytes cannot be expected.
+    A row that has been forgotten since stays forgotten.
     """
-    store = _store(model, jobs)
-    from qtriage.forgetting.audit import audit
+    store = open_store(model, jobs, dry_run)
+    from qtriage.forgetting.changes import Terms
+    from qtriage.forgetting.updating import undo
 
-    with progress_bar("Retraining") as progress:
-        found = audit(store, progress)
-    given = f"what its {counted(found.rows, 'stored row')} give"
-    if as_json:
-        show_json(found)
-    elif found.equal:
-        show(f"The model is, byte for byte, {given} (SHA-256 {found.model}).")
-    else:
-        show(f"The model is not {given}: SHA-256 {found.model} against {found.retrained}.")
-    if changed := "; ".join(found.set_up_differences):
-        tell(f"Note: The set-up differs ({changed}), so equal bytes cannot be expected.")
-    if not found.equal:
-        raise typer.Exit(_INCONCLUSIVE if changed else _DIFFERENT)
+    with progress_bar("Undoing") as progress:
+        change = undo(store, Terms(dry_run, reason, progress=progress))
+    _report(change, dry_run, as_json)
 
 
-def _store(model: Path, jobs: int | None, dry_run: bool = False) -> "Store":
+def open_store(model: Path, jobs: int | None, dry_run: bool = False) -> "Store":
     """A worker starts first of all: it takes longer than everything else before training."""
     from qtriage.workers import count_jobs, warm_up
 
@@ -137,22 +174,38 @@ def _store(model: Path, jobs: int | None, dry_run: bool = False) -> "Store":
     return Store.at(model, jobs)
 
 
-def _report(change: "Change", as_json: bool) -> None:
-    receipt, done = change.receipt, change.receipt.model_after is not None
+def _report(change: "Change", dry_run: bool, as_json: bool) -> None:
+    receipt = change.receipt
     tell_notes(change.notes)
     if as_json:
         show_json(receipt, {"duplicates": change.duplicates})
         return
-    did = (
-        {"forget": "Forgot", "add": "Added"}[receipt.action] if done else f"Would {receipt.action}"
-    )
-    replaced = f", in place of {receipt.replaced:,} stored" if receipt.replaced else ""
-    show(f"{did} {counted(receipt.rows, 'row')}{replaced}.")
+    show(f"{_VERBS[receipt.action][dry_run]} {counted(receipt.rows, 'row')}{_replaced(receipt)}.")
+    if receipt.forgotten_before:
+        show(f"Passed over {receipt.forgotten_before:,} that had been forgotten before.")
+    if receipt.missing:
+        show(f"Passed over {receipt.missing:,} that the model has no record of.")
+    if check := receipt.check:
+        show(
+            f"On {counted(check.rows, 'row')} to check with, macro-F1 goes from "
+            f"{check.macro_f1_before:.3f} to {check.macro_f1_after:.3f}."
+        )
+    if receipt.model_after == receipt.model_before and not receipt.previous:
+        show("Nothing was changed.")
+        return
     shards = [
         f"{work.shard} (from slice {work.stages[0]})" if work.stages[0] else str(work.shard)
         for work in receipt.retrained
     ]
-    verb = "Retrained" if done else "Would retrain"
+    verb = "Would retrain" if dry_run else "Retrained"
     show(f"{verb} {counted(len(shards), 'shard')}: {', '.join(shards) or 'none'}.")
-    if done:
+    if not dry_run:
         show(f"The model's SHA-256 is now {receipt.model_after}.")
+
+
+def _replaced(receipt: "Receipt") -> str:
+    if not receipt.replaced:
+        return ""
+    if receipt.action == "undo":
+        return f", for {receipt.replaced:,} that had been replaced"
+    return f", in place of {receipt.replaced:,} stored"

@@ -31,10 +31,9 @@ def inspect(
     Example: `qtriage inspect flows.csv --target attack`
     """
     from qtriage.evaluation.inspect import inspect_data, inspect_model, is_model
-    from qtriage.models.file import read_model
 
     if len(paths) == 1 and is_model(paths[0]):
-        (show_json if as_json else _show_model)(inspect_model(read_model(paths[0])))
+        (show_json if as_json else _show_model)(inspect_model(paths[0]))
         return
     with progress_bar("Reading"):
         report = inspect_data(paths, reading, choice)
@@ -60,6 +59,7 @@ def _show_model(report: "ModelReport") -> None:
     origin = report.origin
     trained = f" of {origin.target!r}, trained on {origin.format} data" if origin.format else ""
     show(f"A model with {len(report.classes)} classes{trained}")
+    show(f"SHA-256 {report.sha256}")
     show_classes(report.classes)
     show_columns(report.columns, every=len(report.columns.kinds) <= _MOST_COLUMNS_LISTED)
     if report.traces:

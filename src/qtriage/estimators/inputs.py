@@ -80,9 +80,13 @@ def with_labels(table: Table, y: Any, sample_weight: Any = None, ids: Any = None
 
 
 def to_ids(values: Any) -> pl.Series:
-    """A lone value is one id, and never a sequence of letters."""
+    """A lone value is one id, and never a sequence of letters. A table is its one column."""
     if np.isscalar(values):
         return as_series([values])
+    if len(getattr(values, "shape", ())) == 2:
+        if values.shape[1] != 1:
+            raise DataError(f"Give one column of ids, not a table of {values.shape[1]}.")
+        return as_frame(values).to_series()
     return as_series(values if hasattr(values, "dtype") else list(values))
 
 

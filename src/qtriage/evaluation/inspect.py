@@ -1,5 +1,6 @@
 """What a model or a data set holds."""
 
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from qtriage.data.roles import ColumnChoice, infer_columns, read_with_roles
 from qtriage.encoders.traces import TraceForm
 from qtriage.evaluation.splits import duplicate_groups, value_groups
 from qtriage.files import MODEL_FILE
+from qtriage.models.file import from_bytes, model_file, read_bytes
 from qtriage.models.model import Model
 from qtriage.readers import Paths, ReadOptions
 from qtriage.schema.labels import class_counts
@@ -33,6 +35,8 @@ class DataReport(msgspec.Struct, frozen=True):
 
 
 class ModelReport(msgspec.Struct, frozen=True, kw_only=True):
+    sha256: str
+    """That of the model file, as receipts and the server name it."""
     classes: dict[str, int]
     columns: ColumnReport
     origin: Origin = msgspec.field(name="source")
@@ -64,9 +68,12 @@ def inspect_data(paths: Paths, reading: ReadOptions, choice: ColumnChoice) -> Da
     )
 
 
-def inspect_model(model: Model) -> ModelReport:
+def inspect_model(path: Path) -> ModelReport:
+    data = read_bytes(file := model_file(path))
+    model = from_bytes(data, Model, file)
     counts = zip(map(str, model.classes), model.counts, strict=True)
     return ModelReport(
+        sha256=sha256(data).hexdigest(),
         classes=dict(sorted(counts, key=lambda pair: pair[1])),
         columns=ColumnReport(model.schema.kinds, model.schema.dropped),
         origin=model.origin,

@@ -1,39 +1,191 @@
-"""Training again from the stored rows, with no stored artifact, to check the model file."""
+"""Checking a model against its rows, its rows against its receipts, and a list against both."""
 
+from collections.abc import Sequence
+from datetime import UTC, datetime
 from hashlib import sha256
+from itertools import pairwise
+from typing import Any, Literal
 
 import numpy as np
+import polars as pl
 from msgspec import Struct
 
-from qtriage.forgetting.rows import ID, LABEL, WEIGHT
+from qtriage.errors import DataError, ModelError
+from qtriage.forgetting.erasing import distinct
+from qtriage.forgetting.finding import Finder
+from qtriage.forgetting.history import History
+from qtriage.forgetting.id_lists import IdList, Listed, ids_in
+from qtriage.forgetting.rows import ID, IDENTITY, as_table, identified
+from qtriage.forgetting.snapshot import Snapshot
 from qtriage.forgetting.store import Store
 from qtriage.models.file import to_bytes
 from qtriage.progress import Progress
-from qtriage.readers import Table
-from qtriage.toolchain import differences
+from qtriage.toolchain import Toolchain, differences
+from qtriage.wording import counted
 from qtriage.workers import toolchain
 
+LIMITS = (
+    "Only this folder was examined: not backups, exports, data files or running processes.",
+    "Receipts are not signed. A whole folder that is put back with its old receipts, or a history "
+    "that is written anew, passes. Compare the last receipt's SHA-256 with one kept elsewhere.",
+    "Times are those of the clock of the machine that made each change.",
+    "The same content under another id, or a near-duplicate, is not detected.",
+)
 
-class Audit(Struct, frozen=True):
+
+class Finding(Struct, frozen=True):
+    """What the folder says of one listed id or group."""
+
+    name: str
+    status: Literal["present", "erased", "no record"]
+    erased: str | None = None
+    """The time of the erasure. A name that is present and has one has come back."""
+    receipt: str | None = None
+    reason: str | None = None
+
+
+class Audit(Struct, frozen=True, kw_only=True):
+    passed: bool
+    """Whether the bytes are equal, the history is sound, and nothing listed is present."""
+    time: str
     equal: bool
     """Whether the model is, byte for byte, what its stored rows give."""
     rows: int
     model: str | None
     """The SHA-256 of the model file."""
     retrained: str | None
+    set_up: Toolchain
     set_up_differences: list[str]
     """From that of the last training. With any, equal bytes cannot be expected."""
+    problems: list[str]
+    """With the history, or with what is stored against it."""
+    notes: list[str]
+    listed: list[Finding]
+    changes: list[dict[str, Any]]
+    """The rows of `log`."""
+    limits: tuple[str, ...] = LIMITS
+
+    @property
+    def present(self) -> list[str]:
+        return [finding.name for finding in self.listed if finding.status == "present"]
 
 
-def audit(store: Store, progress: Progress | None = None) -> Audit:
-    with store.opened() as snapshot:
-        rows, contents = snapshot.rows(), snapshot.contents
-        stored = rows.take(np.arange(len(rows.index)))
+def audit(
+    store: Store, absent: Sequence[pl.Series | IdList] = (), progress: Progress | None = None
+) -> Audit:
+    with store.opened(writing=False) as snapshot:
+        own, contents, history = snapshot.rows(), snapshot.contents, store.history(snapshot)
         claimed = store.model_on_disk() if store.folder else snapshot.model_hash
-    ids = stored[ID] if contents.layout.has_ids else None
-    weights = stored[WEIGHT].to_numpy()
-    table = Table(stored[rows.columns], labels=stored[LABEL], ids=ids, weights=weights)
-    _, model = Store.train(snapshot.specification, table, contents.layout, progress)
+        try:
+            problems = _chain_problems(snapshot, history, claimed)
+        except ModelError as error:
+            problems, history = [str(error)], History(dict)
+        finder = Finder(rows := snapshot.and_replaced(own), contents, history)
+        stored = _identified_again(rows.take(np.arange(len(rows.index))), snapshot)
+        problems += _forgotten_rows(finder, stored)
+        if store.folder and any(store.folder.unsettled()):
+            problems.append(
+                "An interrupted change has left old files, and the folder is read-only."
+            )
+        listed = _findings(finder, absent)
+    stored = stored[: len(own.index)].drop(set(rows.columns) - set(own.columns))
+    _, model = Store.of_rows(snapshot.specification, stored, contents.layout, progress)
     retrained = sha256(to_bytes(model)).hexdigest()
-    changed = differences(contents.toolchain, toolchain())
-    return Audit(claimed == retrained, len(stored), claimed, retrained, changed)
+    present = any(finding.status == "present" for finding in listed)
+    return Audit(
+        passed=claimed == retrained and not problems and not present,
+        time=datetime.now(UTC).isoformat(timespec="seconds"),
+        equal=claimed == retrained,
+        rows=len(stored),
+        model=claimed,
+        retrained=retrained,
+        set_up=toolchain(),
+        set_up_differences=differences(contents.toolchain, toolchain()),
+        problems=problems,
+        notes=_notes(history),
+        listed=listed,
+        changes=history.log().to_dicts(),
+    )
+
+
+def _identified_again(stored: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
+    """Only a row without an id keeps its identity, which is also of cells that are not stored."""
+    layout = snapshot.contents.layout
+    if not layout.has_ids:
+        return stored
+    again = identified(as_table(stored, layout), layout)[IDENTITY]
+    return stored.with_columns(again.zip_with(stored[ID].is_not_null(), stored[IDENTITY]))
+
+
+def _chain_problems(snapshot: Snapshot, history: History, model: str | None) -> list[str]:
+    problems, chained = [], False
+    for (name, receipt), link in zip(history.receipts.items(), history.links, strict=False):
+        chained |= receipt.previous is not None
+        if chained and receipt.previous != link:
+            problems.append(f"The chain breaks at {name}: the receipt before it is not as it was.")
+    known = len(history.receipts) - len(snapshot.strays)
+    if snapshot.head not in (None, history.links[known]):
+        problems.append("The store's last receipt is not as it was written.")
+    if snapshot.strays:
+        problems.append(
+            f"The store lacks the last {counted(len(snapshot.strays), 'change')} of its receipts, "
+            "as if an older copy had been put back."
+        )
+    if history.receipts and list(history.receipts.values())[-1].model_after != model:
+        problems.append("The model is not the one that the last receipt names.")
+    return problems
+
+
+def _forgotten_rows(finder: Finder, stored: pl.DataFrame) -> list[str]:
+    found = finder.forgotten(finder.row_keys(stored) + finder.row_group_keys(stored))
+    rows = len({place for place, _ in found})
+    return [f"The store holds {counted(rows, 'row')} that had been forgotten."] if rows else []
+
+
+def _notes(history: History) -> list[str]:
+    notes = [
+        f"The change of {later.time} began from another model than the one before it had left."
+        for earlier, later in pairwise(history.receipts.values())
+        if later.model_before != earlier.model_after
+    ]
+    if history.began_in_format_1:
+        notes.append(
+            "Receipts of qtriage 0.1.0 name no groups, and are chained only by the next change."
+        )
+    return notes
+
+
+def _findings(finder: Finder, absent: Sequence[pl.Series | IdList]) -> list[Finding]:
+    layout = finder.contents.layout
+    if absent and not (layout.has_ids or layout.group or finder.names):
+        raise DataError("This model has neither ids nor groups, so none can be shown to be absent.")
+    findings = []
+    for given in absent:
+        listed = ids_in(given, finder, True) if isinstance(given, IdList) else Listed(given)
+        findings += _looked_up(finder, listed._replace(values=distinct([listed.values])))
+    if absent and not findings:
+        raise DataError("The list names no id or group.")
+    return findings
+
+
+def _looked_up(finder: Finder, listed: Listed) -> list[Finding]:
+    """A header tells ids from groups only for a name that the model knows as such."""
+    names = as_ids = as_groups = listed.values
+    if listed.are_ids:
+        as_groups = names.set(pl.Series(finder.knows(names)), None)
+    elif listed.are_groups:
+        as_ids = names.set(
+            finder.erasures(finder.group_keys(names), len(names)).is_not_null(), None
+        )
+    present = finder.find(as_ids).stored(len(names))
+    present |= finder.find_groups(as_groups).stored(len(names))
+    keys = finder.group_keys(as_groups) + finder.id_keys(as_ids)
+    findings = []
+    for name, stored, file in zip(names, present, finder.erasures(keys, len(names)), strict=True):
+        if file is None:
+            findings.append(Finding(name, "present" if stored else "no record"))
+        else:
+            receipt = finder.history.receipts[file]
+            status: Literal["present", "erased"] = "present" if stored else "erased"
+            findings.append(Finding(name, status, receipt.time, file, receipt.reason))
+    return findings

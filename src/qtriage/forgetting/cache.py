@@ -37,13 +37,19 @@ def _digest(content: object) -> str:
 class Cache:
     folder: Path | None = None
     held: dict[str, Any] = field(default_factory=dict)
+    files: dict[str, bytes] = field(default_factory=dict)
+    """In a copy that has no folder, the artifacts as they were saved."""
 
     def __contains__(self, name: str) -> bool:
-        return name in self.held or (self.folder is not None and (self.folder / name).exists())
+        if name in self.held or name in self.files:
+            return True
+        return self.folder is not None and (self.folder / name).exists()
 
     def artifact(self, name: str, kind: type[Artifact]) -> Artifact:
         if name not in self.held:
-            self.held[name] = from_bytes(self._path(name).read_bytes(), kind, self._path(name))
+            self.held[name] = from_bytes(
+                self._bytes(name), kind, self.folder and self.folder / name
+            )
         artifact: Artifact = self.held[name]
         return artifact
 
@@ -65,6 +71,12 @@ class Cache:
 
     def keep(self, names: Collection[str]) -> None:
         self.held = {name: self.held[name] for name in names if name in self.held}
+        self.files = {name: self.files[name] for name in names if name in self.files}
+
+    def detached(self, names: Collection[str]) -> "Cache":
+        """Those items, with no need of the folder."""
+        parts = {name: self.part(name) for name in names if name.endswith(".parquet")}
+        return Cache(None, parts, {name: self._bytes(name) for name in names if name not in parts})
 
     def write(self, name: str, folder: Path) -> None:
         """Put one item in `folder`, unless it is there already."""
@@ -75,11 +87,15 @@ class Cache:
             if isinstance(item, pl.DataFrame):
                 file.write(_parquet(item))
             else:
-                file.write(self._path(name).read_bytes() if item is None else to_bytes(item))
+                file.write(self._bytes(name) if item is None else to_bytes(item))
 
     def __reduce__(self) -> tuple[Any, ...]:
         parts = {name: item for name, item in self.held.items() if isinstance(item, pl.DataFrame)}
-        return _unpacked, (self.folder, self.held | {name: _parquet(parts[name]) for name in parts})
+        packed = {name: _parquet(parts[name]) for name in parts}
+        return _unpacked, (self.folder, self.held | packed, self.files)
+
+    def _bytes(self, name: str) -> bytes:
+        return self.files.get(name) or self._path(name).read_bytes()
 
     def _lazy(self, name: str) -> pl.LazyFrame:
         if name not in self.held:
@@ -99,6 +115,6 @@ def _parquet(rows: pl.DataFrame) -> bytes:
     return file.getvalue()
 
 
-def _unpacked(folder: Path | None, held: dict[str, Any]) -> Cache:
+def _unpacked(folder: Path | None, held: dict[str, Any], files: dict[str, bytes]) -> Cache:
     parts = {name: pl.read_parquet(item) for name, item in held.items() if isinstance(item, bytes)}
-    return Cache(folder, held | parts)
+    return Cache(folder, held | parts, files)

@@ -4,8 +4,9 @@ A commit first writes new files under new names. Replacing the state file is the
 decides. `settle` then brings the folder into line with the state, and can be run again at any time.
 """
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from hashlib import sha256
@@ -14,15 +15,22 @@ from pathlib import Path
 import msgspec
 
 from qtriage.errors import ModelError, SaveError, SettingsError
-from qtriage.files import MODEL_FILE, PARTIAL_SUFFIX, replacing, sync_folder
+from qtriage.files import (
+    LOCK_FILE,
+    MODEL_FILE,
+    PARTIAL_SUFFIX,
+    RECEIPT_NAME,
+    STATE_FILE,
+    replacing,
+    sync_folder,
+)
 from qtriage.models.file import check_version, to_bytes, write_model
 from qtriage.models.model import Model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STORE, RECEIPTS = "store", "receipts"
-_STATE, _LOCK = "qtriage-state.json", "qtriage.lock"
 _ITEM = r"(rows|piece|model|receipt)-(\d+-)?[0-9a-f]{32,64}\.(parquet|safetensors|json)"
-_PARTIAL = rf"\.({_ITEM}|{_STATE}|{MODEL_FILE})\.[0-9a-f]{{8}}{PARTIAL_SUFFIX}"
+_PARTIAL = rf"\.({_ITEM}|{STATE_FILE}|{MODEL_FILE})\.[0-9a-f]{{8}}{PARTIAL_SUFFIX}"
 _OURS = re.compile(f"{_ITEM}|{_PARTIAL}")
 """No file with any other name is ever deleted."""
 
@@ -35,6 +43,10 @@ class State(msgspec.Struct):
     """The files of the store. Without any, the model is unsharded and the store is to go."""
     receipts: list[str] = []
     contents: msgspec.Raw = msgspec.Raw(b"null")
+    head: str | None = None
+    """The SHA-256 of the last receipt, which no later one vouches for."""
+    retired: list[str] = []
+    """The receipts of the models that this one replaced."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +60,7 @@ class Folder:
     def has_store(self) -> bool:
         """Also one that a killed first training left unfinished."""
         return self.store.is_dir() and any(
-            file.name in (_STATE, _LOCK) for file in self.store.iterdir()
+            file.name in (STATE_FILE, LOCK_FILE) for file in self.store.iterdir()
         )
 
     @contextmanager
@@ -58,18 +70,42 @@ class Folder:
 
         try:
             self._make_store()
-            with FileLock(self.store / _LOCK):
+            with FileLock(self.store / LOCK_FILE):
                 self.store.chmod(0o700)
                 yield self.settle()
                 if self.state() is None:
-                    (self.store / _LOCK).unlink(missing_ok=True)
+                    (self.store / LOCK_FILE).unlink(missing_ok=True)
             with suppress(OSError):  # It goes only if nothing at all is left in it.
                 self.store.rmdir()
         except OSError as error:
             raise SaveError(f"Cannot change the model in {self.path}: {error}.") from error
 
+    @contextmanager
+    def reading(self) -> Iterator[bool]:
+        """As `locked`. A folder that cannot be written to is read as it is."""
+        places = self.path, self.store, self.store / LOCK_FILE
+        if all(os.access(place, os.W_OK) for place in places if place.exists()):
+            with self.locked() as recovered:
+                yield recovered
+        else:
+            yield False
+
+    def receipt(self, name: str) -> bytes:
+        staged, file = self.store / name, self.path / RECEIPTS / name
+        try:
+            return (staged if staged.exists() else file).read_bytes()
+        except OSError as error:
+            message = f"The receipt {file} is missing, so the forgotten ids are unknown."
+            raise ModelError(message) from error
+
+    def receipts_besides(self, names: Iterable[str]) -> list[str]:
+        """Oldest first."""
+        folder = self.path / RECEIPTS
+        found = self._ours(folder, RECEIPT_NAME) if folder.is_dir() else []
+        return sorted({file.name for file in found}.difference(names))
+
     def state(self) -> State | None:
-        file = self.store / _STATE
+        file = self.store / STATE_FILE
         if not file.exists():
             return None
         try:
@@ -100,34 +136,39 @@ class Folder:
         """Under the lock: the block writes the state's new items, and then the state takes over."""
         try:
             yield
-            with replacing(self._staged(state)) as file:
+            with replacing(self._staged(state), like=self.path / MODEL_FILE) as file:
                 file.write(model)
-            with replacing(self.store / _STATE) as file:
+            with replacing(self.store / STATE_FILE) as file:
                 file.write(msgspec.json.encode(state))
         finally:
             self.settle()
 
     def settle(self) -> bool:
         """Put the state's model and receipts in place, and purge all else of ours."""
-        state = self.state()
-        moves = {self._staged(state): self.path / MODEL_FILE} if state else {}
-        for name in state.receipts if state else ():
-            moves[self.store / name] = self.path / RECEIPTS / name
-        moves = {staged: place for staged, place in moves.items() if staged.exists()}
+        moves, stale = self.unsettled()
         for staged, place in moves.items():
             place.parent.mkdir(exist_ok=True)
             staged.replace(place)
             sync_folder(place.parent)
-        live = set(state.items if state else ())
-        stale = [file for file in self._ours(self.store, _OURS) if file.name not in live]
-        stale += self._ours(self.path, re.compile(_PARTIAL))
-        if state and not state.items:
-            stale.append(self.store / _STATE)
         for file in stale:
             file.unlink(missing_ok=True)
         if stale:
             sync_folder(self.store)
         return bool(moves or stale)
+
+    def unsettled(self) -> tuple[dict[Path, Path], list[Path]]:
+        """The files that are to be moved, with their places, and those that are to go."""
+        state = self.state()
+        moves = {self._staged(state): self.path / MODEL_FILE} if state else {}
+        for name in state.receipts if state else ():
+            moves[self.store / name] = self.path / RECEIPTS / name
+        moves = {staged: place for staged, place in moves.items() if staged.exists()}
+        live = {*(state.items if state else ()), *(staged.name for staged in moves)}
+        stale = [file for file in self._ours(self.store, _OURS) if file.name not in live]
+        stale += self._ours(self.path, re.compile(_PARTIAL))
+        if state and not state.items:
+            stale.append(self.store / STATE_FILE)
+        return moves, stale
 
     def _staged(self, state: State) -> Path:
         return self.store / f"model-{state.model}.safetensors"

@@ -4,7 +4,10 @@ import numpy as np
 import polars as pl
 
 from qtriage.data.cell_hashes import hash_cells
-from qtriage.encoders.hashing import hash_texts
+from qtriage.encoders.hashing import hash_texts, mix
+
+HASH = r"^([[:xdigit:]]{32,}|[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12})$"
+"""A hexadecimal hash, or a UUID."""
 
 
 def as_ids(values: pl.Series) -> pl.Series:
@@ -14,8 +17,24 @@ def as_ids(values: pl.Series) -> pl.Series:
     return values.cast(pl.String).str.strip_chars().replace("", None)
 
 
+def folded(values: pl.Series) -> pl.Series:
+    """Ids in the form in which they are compared: only a hash is the same in either case."""
+    ids = as_ids(values)
+    is_hash = ids.str.contains(HASH).fill_null(False)
+    return ids.str.to_lowercase().zip_with(is_hash, ids) if is_hash.any() else ids
+
+
+def file_names(paths: pl.Series) -> pl.Series:
+    return folded(paths.str.replace(r"^.*[/\\]", ""))
+
+
 def hash_ids(ids: pl.Series) -> np.ndarray:
-    return hash_texts(ids.fill_null("").to_list())
+    return hash_texts(folded(ids).fill_null("").to_list())
+
+
+def hash_groups(groups: pl.Series) -> np.ndarray:
+    """Other than the hashes of ids with the same text."""
+    return mix(hash_ids(groups), 0x67726F7570)
 
 
 def identities(cells: pl.DataFrame, labels: pl.Series, ids: pl.Series) -> np.ndarray:
@@ -24,3 +43,8 @@ def identities(cells: pl.DataFrame, labels: pl.Series, ids: pl.Series) -> np.nda
         rows = cells.with_columns(labels.alias(" label")).filter(nameless)
         hashes[nameless.to_numpy()] = hash_cells(rows)
     return hashes
+
+
+def sample_identities(cells: pl.DataFrame, paths: pl.Series) -> np.ndarray:
+    """The folder is left out, since it gives the label. Two folders may each have a `1.json`."""
+    return mix(hash_ids(file_names(paths)), hash_cells(cells))

@@ -9,12 +9,13 @@ import polars as pl
 from qtriage.encoders.hashing import mix
 from qtriage.errors import DataError
 from qtriage.forgetting.cache import Cache, part_name
-from qtriage.forgetting.identity import as_ids, hash_ids, identities
+from qtriage.forgetting.identity import as_ids, hash_ids, identities, sample_identities
 from qtriage.forgetting.layout import Layout
 from qtriage.models.sharded.settings import Sharding
 from qtriage.models.sharded.shard_rule import home_shards, slices_of
 from qtriage.readers import Table
 from qtriage.readers.names import match_names, require_names
+from qtriage.schema.number_style import settle_marks, with_plain_numbers
 
 # Readers trim every column's name, so these cannot clash with the user's.
 ID, LABEL, WEIGHT = " id", " label", " weight"
@@ -28,49 +29,82 @@ FINGERPRINT = pl.col(SERIAL).bitwise_xor()
 
 
 def identified(table: Table, layout: Layout) -> pl.DataFrame:
-    """The cells, with each row's id, label as it was written, weight and identity."""
-    cells, labels = layout.storable(table.cells), _written_labels(table)
+    """The cells to store, with each row's id, label as it was written, weight and identity."""
+    cells, labels = layout.typed(table.cells), written_labels(table)
     ids = pl.Series(dtype=pl.String).clear(len(cells)) if table.ids is None else as_ids(table.ids)
     weights = np.ones(len(cells)) if table.weights is None else table.weights
-    return cells.with_columns(
+    if layout.of_samples:
+        learnt = [column for column in cells if column.name not in layout.drop]
+        hashes = sample_identities(pl.DataFrame(learnt), ids)
+    else:
+        hashes = identities(cells, layout.label_keys(labels), ids)
+    return layout.without_unneeded(cells).with_columns(
         ids.alias(ID),
         labels.alias(LABEL),
         pl.Series(WEIGHT, weights, pl.Float64),
-        pl.Series(IDENTITY, identities(cells, layout.label_keys(labels), ids)),
+        pl.Series(IDENTITY, hashes),
     )
 
 
-def identified_under(
+def as_table(stored: pl.DataFrame, layout: Layout) -> Table:
+    ids = stored[ID] if layout.has_ids else None
+    weights = stored[WEIGHT].to_numpy()
+    return Table(stored[own_columns(stored)], labels=stored[LABEL], ids=ids, weights=weights)
+
+
+def renamed_under(
     header: pl.DataFrame, table: Table, needed: list[str], layout: Layout
-) -> tuple[pl.DataFrame, list[str]]:
-    """Identified, under the names and types of the stored rows' `header`; and notes."""
+) -> tuple[Table, list[str]]:
+    """The table under the column names of the stored rows' `header`; and notes."""
+    if layout.has_ids != (table.ids is not None):
+        have = "have ids, and these have none" if layout.has_ids else "have no ids, and these do"
+        raise DataError(f"The model's rows {have}.")
     if layout.header:
         require_names(needed, table.cells.columns, "feature")
-    found = match_names(_own(header), table.cells.columns)
+    found = match_names(own_columns(header), table.cells.columns)
     cells = table.cells.rename({theirs: ours for ours, theirs in found.items()})
-    unused = [name for name in cells.columns if name not in found] if layout.header else []
+    others = [name for name in cells.columns if name not in found] if layout.header else []
+    empty_so_far = set(layout.in_header(others))
+    unused = [name for name in others if name not in empty_so_far]
     for name in found:
         ours, theirs = header.schema[name], cells.schema[name]
-        if ours.is_nested() != theirs.is_nested() and pl.Null not in (ours, theirs):
+        differ = ours.is_nested() != theirs.is_nested() and pl.Null not in (ours, theirs)
+        if differ and not layout.is_unneeded(name):
             raise DataError(f"The column {name!r} holds {theirs}, but the model's {ours}.")
+    notes = [f"The model has no column {name!r}, so it was left out." for name in unused]
+    cells = cells.drop(unused)
+    if layout.migrated:
+        calls = [name for name, kind in layout.kinds.items() if kind == "calls"]
+        skipped = [*calls, *filter(None, [layout.origin.id])]
+        cells = with_plain_numbers(cells, settle_marks(cells, table.separator, skipped))
+    return replace(table, cells=cells), notes
+
+
+def identified_under(header: pl.DataFrame, table: Table, layout: Layout) -> pl.DataFrame:
+    """A renamed table, identified, under the types of the stored rows' `header`."""
     try:
-        labels = _written_labels(table).cast(header[LABEL].dtype)
-        arriving = identified(
-            replace(table, cells=cells.drop(unused), written_labels=labels), layout
-        )
-        rows = pl.concat([header.drop(_PLACE), arriving], how="diagonal_relaxed")
+        labels = written_labels(table).cast(header[LABEL].dtype)
+        arriving = identified(replace(table, written_labels=labels), layout)
+        return pl.concat([header.drop(_PLACE), arriving], how="diagonal_relaxed")
     except pl.exceptions.PolarsError as error:
         cause = str(error).splitlines()[0]
         raise DataError(f"These rows' types do not fit the model's: {cause}") from error
-    return rows, [f"The model has no column {name!r}, so it was left out." for name in unused]
 
 
-def _written_labels(table: Table) -> pl.Series:
+def written_labels(table: Table) -> pl.Series:
     return table.labels if table.written_labels is None else table.written_labels
 
 
-def _own(header: pl.DataFrame) -> list[str]:
-    return [name for name in header.columns if not name.startswith(" ")]
+def own_columns(rows: pl.DataFrame) -> list[str]:
+    """The user's columns."""
+    return [name for name in rows.columns if not name.startswith(" ")]
+
+
+def among(hashes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """NumPy's isin takes a second for each million hashes."""
+    if len(others) > len(hashes):
+        others = others[among(others, hashes)]
+    return pl.Series(hashes).is_in(pl.Series(others).implode()).to_numpy()
 
 
 def placed(
@@ -86,7 +120,7 @@ def placed(
         numbered = mix(weighed, ranks.to_series().tail(len(keys)).to_numpy())
         keys = np.where(rows[ID].is_null(), numbered, keys)
     keys = anchors = mix(keys, sharding.seed)
-    if layout.group:
+    if layout.group and layout.group in rows:
         groups = as_ids(rows[layout.group])
         anchors = np.where(groups.is_null(), keys, mix(hash_ids(groups), sharding.seed))
     return rows.with_columns(
@@ -121,8 +155,7 @@ class StoredRows:
 
     @property
     def columns(self) -> list[str]:
-        """The user's columns."""
-        return _own(self.header)
+        return own_columns(self.header)
 
     def by_part(self, positions: np.ndarray) -> list[tuple[str, np.ndarray]]:
         """For ascending positions, the parts that hold them and the positions within each."""

@@ -2,96 +2,35 @@
 
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
+import polars as pl
 from msgspec.structs import replace
 
 from qtriage.errors import ModelError
 from qtriage.files import MODEL_FILE, replacing
 from qtriage.forgetting.building import Build
 from qtriage.forgetting.cache import Cache
-from qtriage.forgetting.folder import FORMAT_VERSION, RECEIPTS, Folder, State
+from qtriage.forgetting.folder import Folder, State
+from qtriage.forgetting.history import History
 from qtriage.forgetting.layout import Layout
-from qtriage.forgetting.plan import Plan, make_plan
-from qtriage.forgetting.receipts import Receipt
+from qtriage.forgetting.migration import from_format_1, strays_among
+from qtriage.forgetting.plan import make_plan
 from qtriage.forgetting.rows import StoredRows, identified, placed
-from qtriage.models.file import to_bytes
+from qtriage.forgetting.snapshot import Contents, Snapshot, finish_build
+from qtriage.models.file import read_model, to_bytes
 from qtriage.models.model import Model
 from qtriage.models.sharded.training import sharding_of
 from qtriage.models.specification import Specification
 from qtriage.progress import Progress
 from qtriage.readers import Table
-from qtriage.toolchain import Toolchain
-from qtriage.workers import toolchain
-
-
-class Contents(msgspec.Struct, frozen=True):
-    settings: dict[str, Any]
-    layout: Layout
-    plan: Plan
-    toolchain: Toolchain
-    salt: str
-    parts: list[str]
-    feature_hashes: list[str]
-    """One artifact for each part."""
-    artifacts: list[str] = msgspec.field(name="pieces")
-
-    @property
-    def items(self) -> list[str]:
-        return [*self.parts, *self.feature_hashes, *self.artifacts]
-
-
-@dataclass
-class Snapshot:
-    """One version of the model and its rows."""
-
-    contents: Contents
-    specification: Specification
-    cache: Cache
-    model_hash: str | None
-    """None for a model that cannot be saved."""
-    receipts: dict[str, Receipt | None] = field(default_factory=dict)
-    """By file name. None stands for one that is on disk and has not been read."""
-
-    def rows(self) -> StoredRows:
-        return StoredRows.open(self.cache, self.contents.parts)
-
-    def feature_hashes(self) -> np.ndarray:
-        names = self.contents.feature_hashes
-        return np.concatenate([self.cache.artifact(name, np.ndarray) for name in names])
-
-
-def finish_build(build: Build, salt: str, progress: Progress | None) -> tuple[Snapshot, Model]:
-    model, planned = build.model(progress), build.planned
-    artifacts = [
-        planned.schema_name,
-        *(name for chain in build.chains.values() for name in chain.values()),
-    ]
-    contents = Contents(
-        settings=model.settings,
-        layout=planned.layout,
-        plan=planned.plan,
-        toolchain=toolchain(),
-        salt=salt,
-        parts=planned.rows.parts,
-        feature_hashes=build.feature_hashes(),
-        artifacts=artifacts,
-    )
-    planned.rows.cache.keep(contents.items)
-    return Snapshot(contents, build.specification, planned.rows.cache, _hash(model)), model
-
-
-def _hash(model: Model) -> str | None:
-    try:
-        return sha256(to_bytes(model)).hexdigest()
-    except ModelError:
-        return None
 
 
 @dataclass
@@ -103,6 +42,8 @@ class Store:
     jobs: int | None = None
     recovered: bool = False
     """Whether opening the folder finished an interrupted change, since our own last one."""
+    copies: list[Path] = field(default_factory=list)
+    """The other folders that it was saved in, which no change reaches."""
 
     @classmethod
     def train(
@@ -113,12 +54,23 @@ class Store:
         progress: Progress | None = None,
     ) -> tuple["Store", Model]:
         """Train from nothing."""
-        arriving = placed(identified(table, layout), sharding_of(specification), layout)
+        return cls.of_rows(specification, identified(table, layout), layout, progress)
+
+    @classmethod
+    def of_rows(
+        cls,
+        specification: Specification,
+        identified_rows: pl.DataFrame,
+        layout: Layout,
+        progress: Progress | None,
+    ) -> tuple["Store", Model]:
+        arriving = placed(identified_rows, sharding_of(specification), layout)
         rows = StoredRows(Cache(), [], []).joined_by(arriving)
         build = Build(
             make_plan(rows, np.arange(len(arriving)), specification, layout), specification
         )
         snapshot, model = finish_build(build, secrets.token_hex(32), progress)
+        snapshot.cache.keep(snapshot.contents.items)
         return cls(snapshot, jobs=specification.learner.jobs), model
 
     @classmethod
@@ -128,31 +80,51 @@ class Store:
         return cls(folder=Folder(path.absolute()), jobs=jobs)
 
     @contextmanager
-    def opened(self) -> Iterator[Snapshot]:
+    def opened(self, writing: bool = True) -> Iterator[Snapshot]:
         """The present version, which no other writer changes before the block ends."""
-        if self.folder is None:
-            assert self.snapshot is not None
-            learner = replace(self.snapshot.specification.learner, jobs=self.jobs)
-            self.snapshot.specification = replace(self.snapshot.specification, learner=learner)
-            try:
+        with self._as_saved(writing) as snapshot:
+            yield from_format_1(snapshot) if snapshot.format == 1 else snapshot
+
+    @contextmanager
+    def _as_saved(self, writing: bool = False) -> Iterator[Snapshot]:
+        try:
+            if self.folder is None:
+                if self.snapshot is None:
+                    raise ModelError("This is a copy of a model that had no store of rows.")
+                learner = replace(self.snapshot.specification.learner, jobs=self.jobs)
+                self.snapshot.specification = replace(self.snapshot.specification, learner=learner)
                 yield self.snapshot
-            finally:
+                return
+            if not self.folder.has_store():
+                raise _no_store(self.folder)
+            with self.folder.locked() if writing else self.folder.reading() as recovered:
+                self.recovered |= recovered
+                self.snapshot = self._read(self.folder)
+                yield self.snapshot
+        finally:
+            if self.snapshot:
                 self.snapshot.cache.keep(self.snapshot.contents.items)
-            return
-        if not self.folder.has_store():
-            raise _no_store(self.folder)
-        with self.folder.locked() as recovered:
-            self.recovered |= recovered
-            self.snapshot = self._read(self.folder)
-            yield self.snapshot
 
     def layout(self) -> Layout:
-        with self.opened() as snapshot:
+        with self._as_saved() as snapshot:
             return snapshot.contents.layout
 
     def classes(self) -> list[str]:
-        with self.opened() as snapshot:
+        with self._as_saved() as snapshot:
             return list(map(str, snapshot.contents.plan.classes))
+
+    def log(self) -> pl.DataFrame:
+        with self._as_saved() as snapshot:
+            return self.history(snapshot).log()
+
+    def history(self, snapshot: Snapshot) -> History:
+        return History(partial(self._receipt_files, snapshot))
+
+    def model(self, snapshot: Snapshot) -> Model:
+        if snapshot.model is not None:
+            return snapshot.model
+        assert self.folder is not None
+        return read_model(self.folder.path)
 
     def commit(self, snapshot: Snapshot, model: Model) -> None:
         """Inside `opened`: make this the present version."""
@@ -161,23 +133,38 @@ class Store:
         self.snapshot, self.recovered = snapshot, False
 
     def save(self, model: Model, path: Path, replace: bool = False) -> None:
-        """Write the model, its rows and its receipts to `path`, and bind to that folder."""
+        """Write the model, its rows and its receipts to `path`.
+
+        A store in memory is bound to that folder from now on. One that has a folder keeps it.
+        """
         data, target = to_bytes(model), Folder(path.absolute())
-        with self.opened() as snapshot:
+        with self._as_saved() as snapshot:
             if self.folder and path.exists() and self.folder.path.samefile(path):
                 return
             if snapshot.model_hash != sha256(data).hexdigest():
                 raise ModelError("The model's folder has changed since. Load it again.")
-            snapshot.receipts = dict(self.receipts(snapshot))
+            snapshot.receipts = dict(self._receipt_files(snapshot))
             with target.locked():
                 if not replace:
                     target.check_replaceable()
                 _write(snapshot, data, target)
-        snapshot.cache.folder, self.folder = target.store, target
+        if self.folder is None:
+            snapshot.cache.folder, self.folder = target.store, target
+        elif target.path not in self.copies:
+            self.copies.append(target.path)
 
-    def receipts(self, snapshot: Snapshot) -> dict[str, Receipt]:
-        """Oldest first."""
-        return {name: held or self._receipt(name) for name, held in snapshot.receipts.items()}
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy or a pickle holds all that it needs, and never changes the original's folder."""
+        if self.folder is None:
+            return Store, (self.snapshot, None, self.jobs)
+        # Without a sound store, the copy can still predict.
+        with suppress(ModelError), self._as_saved() as snapshot:
+            whole = Snapshot(**vars(snapshot))
+            whole.receipts = dict(self._receipt_files(snapshot))
+            whole.model = self.model(snapshot)
+            whole.cache = snapshot.cache.detached(snapshot.contents.items)
+            return Store, (whole, None, self.jobs)
+        return Store, ()
 
     def check_model_file(self, snapshot: Snapshot) -> None:
         """A change must not overwrite a model that someone put there by hand."""
@@ -192,14 +179,14 @@ class Store:
         file = self.folder and self.folder.path / MODEL_FILE
         return sha256(file.read_bytes()).hexdigest() if file and file.exists() else None
 
-    def _receipt(self, name: str) -> Receipt:
-        assert self.folder is not None
-        file = self.folder.path / RECEIPTS / name
-        try:
-            return msgspec.json.decode(file.read_bytes(), type=Receipt)
-        except (msgspec.DecodeError, OSError) as error:
-            message = f"The receipt {file} is missing or damaged, so the forgotten ids are unknown."
-            raise ModelError(message) from error
+    def _receipt_files(self, snapshot: Snapshot) -> dict[str, bytes]:
+        files = {}
+        for name, held in snapshot.receipts.items():
+            if held is None:
+                assert self.folder is not None
+                held = self.folder.receipt(name)
+            files[name] = held
+        return files
 
     def _read(self, folder: Folder) -> Snapshot:
         if (state := folder.state()) is None:
@@ -211,20 +198,35 @@ class Store:
         cache = Cache(folder.store, self.snapshot.cache.held if self.snapshot else {})
         cache.keep(contents.items)
         specification = Specification.described_by(contents.settings, self.jobs)
-        return Snapshot(contents, specification, cache, state.model, dict.fromkeys(state.receipts))
+        snapshot = Snapshot(
+            contents, specification, cache, state.model, head=state.head, format=state.format
+        )
+        snapshot.strays = folder.receipts_besides([*state.receipts, *state.retired])
+        if state.format == 1:
+            unlisted = {name: folder.receipt(name) for name in snapshot.strays}
+            snapshot.strays = strays_among(unlisted, snapshot)
+        snapshot.receipts = dict.fromkeys([*state.receipts, *snapshot.strays])
+        return snapshot
 
 
 def _write(snapshot: Snapshot, model: bytes, folder: Folder) -> None:
     items, receipts = snapshot.contents.items, snapshot.receipts
-    contents = msgspec.Raw(msgspec.json.encode(snapshot.contents))
-    state = State(FORMAT_VERSION, sha256(model).hexdigest(), items, list(receipts), contents)
+    state = State(
+        format=snapshot.format,
+        model=sha256(model).hexdigest(),
+        items=items,
+        receipts=list(receipts),
+        contents=msgspec.Raw(msgspec.json.encode(snapshot.contents)),
+        head=None if snapshot.strays else snapshot.head,
+        retired=folder.receipts_besides(receipts),
+    )
     with folder.committing(state, model):
         for name in items:
             snapshot.cache.write(name, folder.store)
         for name, receipt in receipts.items():
             if receipt:
                 with replacing(folder.store / name) as file:
-                    file.write(msgspec.json.format(msgspec.json.encode(receipt)))
+                    file.write(receipt)
 
 
 def _no_store(folder: Folder) -> ModelError:

@@ -17,7 +17,7 @@ from qtriage.decision.basis import Basis
 from qtriage.decision.fitting import fit_policy
 from qtriage.decision.novelty import Novelty
 from qtriage.forgetting.folder import save_alone
-from qtriage.forgetting.layout import GROUP, Layout
+from qtriage.forgetting.layout import GROUP, Layout, with_settled_keys
 from qtriage.forgetting.store import Store
 from qtriage.models.cross_fit import out_of_fold
 from qtriage.models.model import Model
@@ -51,6 +51,7 @@ def fit(
     check_budget: bool = True,
 ) -> Trained:
     """Train on labelled rows, in memory. The schema and the leak guard see these rows alone."""
+    table = with_settled_keys(table) if specification.sharding else table
     table = as_specified(table, specification)
     specification = msgspec.structs.replace(specification, keep=table.keep)
     specification.point.check(table.labels.unique().drop_nulls().sort().to_list())

@@ -2,20 +2,25 @@
 
 import warnings
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 from msgspec.structs import replace as with_fields
 from sklearn.utils.validation import check_is_fitted
 
 from qtriage.errors import SettingsError
 from qtriage.estimators.adapter import to_estimator, to_learner
 from qtriage.estimators.base import Classifier
-from qtriage.estimators.inputs import to_ids, training_table, with_labels
-from qtriage.forgetting import changes
+from qtriage.estimators.inputs import has_names, to_ids, to_labels, training_table, with_labels
+from qtriage.evaluation.regression import check_update
+from qtriage.forgetting import erasing, updating
 from qtriage.forgetting.audit import Audit, audit
+from qtriage.forgetting.changes import Change, Terms
+from qtriage.forgetting.id_lists import IdList, frame_as_list, read_id_lists
 from qtriage.forgetting.receipts import Receipt
 from qtriage.forgetting.store import Store
 from qtriage.models.dqn.estimator import DQNClassifier
@@ -23,6 +28,7 @@ from qtriage.models.protocol import Learner
 from qtriage.models.sharded.settings import Sharding
 from qtriage.models.sharded.training import sharding_of
 from qtriage.models.specification import Specification
+from qtriage.schema.frames import as_frame
 
 
 @dataclass(repr=False, eq=False)
@@ -30,7 +36,8 @@ class ShardedClassifier(Classifier):
     """A vote of models trained on separate shards of the rows, which can forget rows exactly.
 
     After `forget` or `add` it is the very model that `fit` gives on the rows that it then has. To
-    that end it keeps its rows: so does a pickle of it. docs/forgetting.md has the limits.
+    that end it keeps its rows: so does a pickle or a deep copy of it, which lives in memory alone.
+    docs/forgetting.md has the limits.
 
     Parameters
     ----------
@@ -121,19 +128,23 @@ class ShardedClassifier(Classifier):
         y: Any = None,
         groups: Any = None,
         duplicates: bool = False,
+        ignore_missing: bool = False,
+        reason: str | None = None,
         dry_run: bool = False,
     ) -> Receipt:
         """Forget the rows with these `ids` or, in a model without ids, the rows `X` labelled `y`.
 
-        `groups` are values of the `shard_by` column. `duplicates` also forgets the rows that have
-        the same features; without it, a warning names them. An unknown id changes nothing.
+        `ids` are a sequence, a table, or the `Path` of a list. `groups` are values of the
+        `shard_by` column. `duplicates` also forgets the rows that have the same features; without
+        it, a warning names them. An id that was never trained on is an error that changes nothing,
+        unless `ignore_missing`. `reason` goes in the receipt.
         """
         if ids is None and X is None and groups is None:
             raise SettingsError("Name the rows to forget: give ids, or X and y, or groups.")
         rows = None if X is None else with_labels(self._table(X), y)
-        ids, groups = (None if each is None else to_ids(each) for each in (ids, groups))
-        request = changes.Request(ids, rows, groups, duplicates)
-        change = changes.forget(self._opened(), request, dry_run)
+        groups = [] if groups is None else [to_ids(groups)]
+        request = erasing.Request(_lists(ids), rows, groups, duplicates)
+        change = erasing.forget(self._opened(), request, Terms(dry_run, reason, ignore_missing))
         if left := change.duplicates:
             named = [id_ for id_ in left if id_ is not None]
             message = f"{len(left):,} of the remaining rows have the features of a forgotten one."
@@ -143,30 +154,63 @@ class ShardedClassifier(Classifier):
 
     def add(
         self,
-        X: Any,
-        y: Any,
+        X: Any = None,
+        y: Any = None,
         sample_weight: Any = None,
         *,
         ids: Any = None,
+        check: tuple[Any, Any] | None = None,
         allow_forgotten: bool = False,
+        ignore_missing: bool = False,
+        reason: str | None = None,
         dry_run: bool = False,
     ) -> Receipt:
-        """Learn from more rows. One with a stored row's id and features corrects its label."""
-        table = with_labels(self._table(X), y, sample_weight, ids)
-        return self._follow(changes.add(self._opened(), table, allow_forgotten, dry_run))
+        """Learn from more rows. One with a stored row's id and features corrects its label.
+
+        Without `X`, the stored rows with these `ids` get the labels `y`, where those are not
+        missing. `check` is a pair of rows and labels: if the new model is worse on them beyond
+        noise, it is an error, and nothing changes.
+        """
+        terms = Terms(dry_run, reason, ignore_missing)
+        if check is not None:
+            held_out = with_labels(self._table(check[0]), check[1]).labelled()
+            terms = terms._replace(check=partial(check_update, held_out))
+        if X is not None:
+            if ignore_missing:
+                raise SettingsError("ignore_missing is for labels without X.")
+            table = with_labels(self._table(X), y, sample_weight, ids)
+            return self._follow(updating.add(self._opened(), table, terms, allow_forgotten))
+        if ids is None or sample_weight is not None:
+            raise SettingsError("Give X and y to add rows, or only ids and y to correct labels.")
+        ids = to_ids(ids)
+        corrections = updating.Corrections(ids, to_labels([y] if np.isscalar(y) else y, len(ids)))
+        return self._follow(updating.correct(self._opened(), corrections, terms))
+
+    def undo(self, *, reason: str | None = None, dry_run: bool = False) -> Receipt:
+        """Take back the last `add`, and bring back the rows that it replaced, unless forgotten."""
+        return self._follow(updating.undo(self._opened(), Terms(dry_run, reason)))
+
+    def log(self) -> pl.DataFrame:
+        """One row for each change since training, oldest first."""
+        return self._opened().log()
 
     def shard_of(self, ids: Any) -> np.ndarray:
         """Each id's home shard. Rows that share one are cheaper to forget together."""
-        return changes.home_shards_of(self._opened(), to_ids(ids))
+        return erasing.home_shards_of(self._opened(), to_ids(ids))
 
-    def audit(self) -> Audit:
-        """Train again from the stored rows alone, and compare the bytes."""
-        return audit(self._opened())
+    def audit(self, absent: Any = None) -> Audit:
+        """Train again from the stored rows and compare the bytes, and check the history.
+
+        `absent` are ids or groups that must not be in the model. `passed` tells whether all holds.
+        """
+        return audit(self._opened(), _lists(absent))
 
     def save(self, folder: str | PathLike[str], replace: bool = False) -> None:
-        """Write the model, its rows and its receipts. From now on, each change is made there too.
+        """Write the model, its rows and its receipts.
 
-        `replace` allows discarding a model that has been changed by forget or add.
+        Each later change is committed to the folder that the model was first saved in, or loaded
+        from. Any other gets a copy, which stays as it is. `replace` allows discarding a model that
+        has been changed by forget or add.
         """
         self._opened().save(self.model_, Path(folder), replace)
 
@@ -176,12 +220,23 @@ class ShardedClassifier(Classifier):
         self._store.jobs = self.n_jobs
         return self._store
 
-    def _follow(self, change: changes.Change) -> Receipt:
+    def _follow(self, change: Change) -> Receipt:
         for note in change.notes:
             warnings.warn(note, stacklevel=3)
         if change.model:
             self.adopt(change.model, self._store)
         return change.receipt
+
+
+def _lists(ids: Any) -> list[pl.Series | IdList]:
+    if ids is None:
+        return []
+    if isinstance(ids, PathLike):
+        return list(read_id_lists([Path(ids)]))
+    if len(getattr(ids, "shape", ())) != 2:
+        return [to_ids(ids)]
+    frame = as_frame(ids)
+    return [frame_as_list(frame, frame.columns if has_names(ids) else [""] * frame.width)]
 
 
 ESTIMATOR = ShardedClassifier

@@ -27,12 +27,6 @@ def read_frame(path: Path) -> pl.DataFrame:
         return _frame(source, format if format in _TYPED else "csv")
 
 
-def read_lines(path: Path) -> list[str]:
-    """Whole lines, whatever separators they hold."""
-    with closing(walk([path], (), [])) as sources:
-        return [line for source in sources for line in source.document().decode().split("\n")]
-
-
 def read_rows(path: Path) -> list[list[str]]:
     """Stripped cells, with the header if there is one. An empty line is an empty row."""
     with closing(walk([path], (), [])) as sources:

@@ -60,7 +60,8 @@ def _by_id(
 
 def _label_column(path: Path, header: list[str], target: str | None) -> str:
     named = [name for name in header if is_label_column(name)]
-    if label := find_column(header, target) or (named[0] if len(named) == 1 else None):
+    asked = find_column(header, target) or find_column(header, "label")
+    if label := asked or (named[0] if len(named) == 1 else None):
         return label
     if len(header) == 2:
         return header[1]
