@@ -1,10 +1,12 @@
-"""Peak memory of `train` and `predict` on ten million flow rows. Linux only."""
+"""Peak memory of the commands on up to ten million flow rows. Linux only."""
 
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+
+import polars as pl
 
 from benchmarks.measuring import result
 from benchmarks.tasks import task_file
@@ -38,4 +40,19 @@ def run(quick: bool) -> list[dict]:
         return [
             *measure(f"train, {size}", "4 GB", "train", flows, "-o", model),
             *measure(f"predict, {size}", "1 GB", "predict", model, flows, "-o", f"{model}.csv"),
+            *measure(f"drift, {size}", "1 GB", "drift", model, flows),
+            *candidates(model, Path(folder)),
         ]
+
+
+def candidates(model: Path, folder: Path) -> list[dict]:
+    """A million flows that all differ, since copies would cost `suggest` nothing."""
+    train, flows = pl.read_csv(task_file("nsl-kdd", "train")), folder / "candidates.csv"
+    rows = train.sample(1_000_000, with_replacement=True, seed=0)
+    rows.with_columns(pl.col("src_bytes") + pl.int_range(pl.len()) / 2**20).write_csv(flows)
+    train.sample(2000, seed=0).write_csv(known := folder / "known.csv")
+    data, out = (model, flows), ("-o", folder / "lines.csv")
+    return [
+        *measure("suggest, a million rows", "", "suggest", *data, "--budget", 50, *out),
+        *measure("similar, a million rows in 2,000", "", "similar", *data, "--in", known, *out),
+    ]

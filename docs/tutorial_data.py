@@ -1,8 +1,10 @@
 """Write the synthetic files of the tutorials into the current folder.
 
 They have the layouts of real ones. Scores on them say nothing of real traffic or malware.
+Given the output of `qtriage suggest`, it fills in the labels instead, as an analyst would.
 """
 
+import sys
 from hashlib import sha256
 from pathlib import Path
 
@@ -18,6 +20,7 @@ FAMILIES = {
     "injector": (80, "VirtualAllocEx WriteProcessMemory CreateRemoteThread"),
     "worm": (20, "NetShareEnum CopyFileW ShellExecuteExW"),
 }
+NEW_FAMILY = {"wiper": (90, "DeviceIoControl NtWriteFile DeleteFileW SetFilePointerEx")}
 BEHAVIOURS = {  # The usual count in goodware, and in ransomware.
     "files_read": (60, 300),
     "files_written": (12, 150),
@@ -42,10 +45,10 @@ def flows():
     Path("costs.csv").write_text("true,predicted,cost\nexfiltration,benign,20\n")
 
 
-def traces(prefix):
+def traces(prefix, families=FAMILIES):
     rows = [
         (" ".join(generator.choice(ORDINARY * 3 + calls.split(), 20)), family)
-        for family, (count, calls) in FAMILIES.items()
+        for family, (count, calls) in families.items()
         for _ in range(count)
     ]
     frame = pl.DataFrame(rows, ["api", "family"], orient="row")
@@ -73,6 +76,22 @@ def malware():
     Path("erase.txt").write_text(samples["sha256"][0] + "\n")
 
 
+def next_month():
+    samples = traces("next", FAMILIES | NEW_FAMILY).sample(fraction=1, shuffle=True, seed=0)
+    samples.drop("family").write_csv("next-month.csv")
+    samples.drop("api").write_csv("next-month.truth.csv")
+
+
+def answer(file):
+    truth = dict(pl.read_csv("next-month.truth.csv").iter_rows())
+    sheet = pl.read_csv(file, infer_schema=False)
+    sheet.with_columns(label=pl.col("sha256").replace_strict(truth)).write_csv(file)
+
+
 if __name__ == "__main__":
-    flows()
-    malware()
+    if sys.argv[1:]:
+        answer(sys.argv[1])
+    else:
+        flows()
+        malware()
+        next_month()

@@ -10,7 +10,11 @@ from typing import TYPE_CHECKING, Any
 from qtriage.errors import QtriageError
 
 if TYPE_CHECKING:
+    from qtriage.analyst.doubts import check_labels
+    from qtriage.analyst.drifting import drift
+    from qtriage.analyst.neighbours import similar
     from qtriage.analyst.queue import queue
+    from qtriage.analyst.suggestions import suggest
     from qtriage.data.dataset import read
     from qtriage.estimators.adapter import load
     from qtriage.models.dqn.estimator import DQNClassifier
@@ -23,13 +27,17 @@ _HOMES = {
     "DQNClassifier": "qtriage.models.dqn.estimator",
     "FusionClassifier": "qtriage.models.fusion.estimator",
     "ShardedClassifier": "qtriage.models.sharded.estimator",
+    "check_labels": "qtriage.analyst.doubts",
+    "drift": "qtriage.analyst.drifting",
     "load": "qtriage.estimators.adapter",
     "queue": "qtriage.analyst.queue",
     "read": "qtriage.data.dataset",
+    "similar": "qtriage.analyst.neighbours",
+    "suggest": "qtriage.analyst.suggestions",
     "tune": "qtriage.tuning.estimator",
 }
 __all__ = ["DQNClassifier", "FusionClassifier", "QtriageError", "ShardedClassifier"]
-__all__ += ["load", "queue", "read", "tune"]
+__all__ += ["check_labels", "drift", "load", "queue", "read", "similar", "suggest", "tune"]
 
 
 def __getattr__(name: str) -> Any:

@@ -48,6 +48,11 @@ def escaped_cells(cells: pl.Series) -> pl.Series:
     return text.to_frame().select(quoted).to_series()
 
 
+def unescaped_cells(cells: pl.Series) -> pl.Series:
+    """Without the apostrophe that `escaped_cells`, like other exports, puts before a formula."""
+    return cells.str.replace(r"^'('* *[=+@-])", "$1")
+
+
 def as_text(cells: pl.Series) -> pl.Series:
     """Lists and records become JSON."""
     cells = cells.alias("cell")

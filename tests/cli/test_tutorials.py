@@ -18,8 +18,12 @@ DOCS = Path(__file__).parents[2] / "docs"
 def follow(qtriage, serving, monkeypatch):
     """Run a tutorial, and return what each of its commands printed."""
 
-    def run(name):
+    def script(*arguments):
+        monkeypatch.setattr("sys.argv", ["tutorial_data.py", *arguments])
         runpy.run_path(str(DOCS / "tutorial_data.py"), run_name="__main__")
+
+    def run(name):
+        script()
         blocks = re.findall(r"```sh\n(.*?)```", (DOCS / name).read_text("utf-8"), re.DOTALL)
         printed = []
         with ExitStack() as servers:
@@ -36,6 +40,10 @@ def follow(qtriage, serving, monkeypatch):
                     case ["qtriage", "train" | "validate" as command, *arguments]:
                         short = "steps=100" if "--shards" in arguments else "dqn.steps=100"
                         printed.append(qtriage(command, *arguments, "--set", short))
+                    case ["python", "PATH/docs/tutorial_data.py", file]:
+                        script(file)
+                    case ["qtriage", "drift", *arguments]:
+                        printed.append(qtriage("drift", *arguments, status=6))
                     case ["qtriage", *arguments]:
                         printed.append(qtriage(*arguments))
                     case _:
@@ -56,7 +64,10 @@ def test_intrusion_flows(follow):
 
 
 def test_malware_families(follow):
-    follow("tutorial-families.md")
+    *_, drifted, _, _, trained, _ = follow("tutorial-families.md")
+    assert "deviceiocontrol" in drifted.out
+    assert "Trained on 610 rows" in trained.out
+    assert "wiper" in trained.out
     verdicts = pl.read_csv("verdicts.csv")
     assert verdicts["prediction"].gather([0, -1]).to_list() == ["downloader", "review"]
     assert "URLDownloadToFileW" in verdicts["explanation"][0]

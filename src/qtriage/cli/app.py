@@ -17,6 +17,10 @@ COMMANDS = {
     "train": "train",
     "predict": "predict",
     "queue": "queue",
+    "drift": "drift",
+    "suggest": "suggest",
+    "check-labels": "check_labels",
+    "similar": "similar",
     "evaluate": "evaluate",
     "validate": "validate",
     "tune": "tune",
@@ -44,7 +48,7 @@ def app_for(arguments: list[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in COMMANDS.keys() & arguments[:1] or COMMANDS:
-        command = getattr(import_module(f"qtriage.cli.{COMMANDS[name]}"), name)
+        command = getattr(import_module(f"qtriage.cli.{COMMANDS[name]}"), name.replace("-", "_"))
         if isinstance(command, typer.Typer):
             app.add_typer(command)
         else:

@@ -129,6 +129,10 @@ DataArgument = Annotated[
         metavar="DATA", help="Tables, logs, reports or folders of them; `-` is standard input."
     ),
 ]
+OutputOption = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", metavar="FILE", help="In place of standard output."),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
 ReadingOptions = Annotated[ReadOptions, Group(_reading)]
 ColumnOptions = Annotated[ColumnChoice, Group(_choice)]

@@ -1,15 +1,20 @@
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
+import polars as pl
 
 from qtriage.cli.options import ColumnOptions, DataArgument, JsonOption, ReadingOptions, option
 from qtriage.cli.specification import SpecificationOptions
 from qtriage.cli.startup import start_engine
 from qtriage.cli.tables import column_notes, figure, show_columns, show_metrics
 from qtriage.cli.terminal import progress_bar, show, show_json, show_table, tell_notes
+from qtriage.readers.names import distinct_names
 from qtriage.wording import counted
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from qtriage.evaluation.validate import FoldReport, Validation
 
 _SPLIT = "Splitting"
@@ -35,6 +40,9 @@ def validate(
     within_class: Annotated[
         bool, option(_SPLIT, None, "Cut each class at its own time.", "--within-class")
     ] = False,
+    scores: Annotated[
+        Path | None, option(_SPLIT, "FILE", "Write each tested row's out-of-fold probabilities.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Estimate how well `train` would do, by splitting labelled data.
@@ -44,15 +52,25 @@ def validate(
 
     Example: `qtriage validate flows.csv --split time:ts --folds 3`
     """
+    from qtriage.cli.output import check_output, write_frames
     from qtriage.evaluation.captures import read_captures
     from qtriage.evaluation.validate import Split, validate
 
     how = Split(split, folds, within_class, specification.learner.seed)
+    check_output(scores, [*data, *reading.side_files])
     with progress_bar("Reading"):
-        table, captures = read_captures(data, reading, choice)
+        table, captures, numbers = read_captures(data, reading, choice)
+
+    def write_scores(tested: "np.ndarray", lines: pl.DataFrame) -> None:
+        names = pl.Series("row", numbers) if table.ids is None else table.ids
+        name = distinct_names([*lines.columns, names.name])[-1]
+        write_frames([lines.insert_column(0, names.gather(tested).alias(name))], scores)
+
     with progress_bar("Validating") as progress:
         start_engine()
-        result = validate(table, specification, how, progress, captures)
+        result = validate(
+            table, specification, how, progress, captures, write_scores if scores else None
+        )
     if as_json:
         rest = msgspec.structs.asdict(result)
         show_json(rest.pop("metrics"), rest)

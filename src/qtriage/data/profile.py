@@ -14,8 +14,6 @@ from qtriage.readers.table import Kind
 PROFILED_ROWS = 2048
 BINS = 10
 COMMONEST = 24
-_EMPTY_BIN = 1e-3
-"""Added to every share, so that a bin without rows has a logarithm."""
 
 
 class Tokens(Struct, frozen=True):
@@ -42,6 +40,13 @@ class Profile(Struct, frozen=True):
     """(columns, BINS + 1): of the cells up to each edge, above the last, and missing."""
     categories: list[Tokens]
     calls: list[Tokens]
+    outer_edges: np.ndarray | None = None
+    """(columns, 2): just under the first decile, and the median of the cells above the last.
+
+    They show what deciles hide: a flag that is nearly always set, or a size that is mostly 0.
+    """
+    outer_shares: np.ndarray | None = None
+    """(columns, 2): of the cells up to each of those."""
 
     @classmethod
     def fit(cls, examples: Examples, read: Collection[str]) -> "Profile":
@@ -57,22 +62,18 @@ class Profile(Struct, frozen=True):
         cells = np.sort(number_matrix(sample, columns("number")).T, axis=1)
         present = np.count_nonzero(~np.isnan(cells), axis=1, keepdims=True)
         edges = np.take_along_axis(cells, present * np.arange(1, BINS) // BINS, axis=1)
+        up_to_last = np.count_nonzero(cells <= edges[:, -1:], axis=1, keepdims=True)
+        high = np.take_along_axis(cells, (up_to_last + present - 1).clip(0) // 2, axis=1)
+        outer = np.hstack([np.nextafter(edges[:, :1], -np.inf, dtype=np.float32), high])
         return cls(
             columns("number"),
             edges,
             _bin_shares(cells, edges).astype(np.float32),
             [Tokens.fit(sample[name]) for name in columns("category")],
             [Tokens.fit(sample[name]) for name in columns("calls")],
+            outer,
+            _bin_shares(cells, outer)[:, :2].cumsum(axis=1, dtype=np.float32),
         )
-
-    def drift(self, sample: pl.DataFrame) -> dict[str, float]:
-        """The population stability index of each column: 0 where nothing has moved."""
-        shares = _bin_shares(number_matrix(sample, self.number_columns).T, self.edges)
-        indices = dict(zip(self.number_columns, _stability(self.shares, shares), strict=True))
-        for tokens in (*self.categories, *self.calls):
-            shares = _token_shares(_tokens(sample[tokens.column]), tokens.names)
-            indices[tokens.column] = _stability(np.array(tokens.shares), shares)
-        return {name: float(index) for name, index in indices.items()}
 
 
 def number_matrix(features: pl.DataFrame, names: list[str]) -> np.ndarray:
@@ -96,12 +97,12 @@ def _tokens(cells: pl.Series) -> pl.Series:
     return calls.extend_constant(None, int(np.count_nonzero(traces.lengths() == 0)))
 
 
+def token_shares(cells: pl.Series, names: list[str]) -> np.ndarray:
+    """Of each name, then of all others, and last of missing cells."""
+    return _token_shares(_tokens(cells), names)
+
+
 def _token_shares(tokens: pl.Series, names: list[str]) -> np.ndarray:
     bins = tokens.cast(pl.Enum(names), strict=False).to_physical().fill_null(len(names))
     counts = np.bincount(bins.filter(tokens.is_not_null()), minlength=len(names) + 1)
     return np.asarray(np.append(counts, tokens.null_count()) / len(tokens))
-
-
-def _stability(before: np.ndarray, now: np.ndarray) -> np.ndarray:
-    odds = (now + _EMPTY_BIN) / (before + _EMPTY_BIN)
-    return np.asarray(((now - before) * np.log(odds)).sum(axis=-1))

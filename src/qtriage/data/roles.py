@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
 from qtriage.errors import DataError, SettingsError
 from qtriage.readers import PROBLEM, Paths, ReadOptions, Table, read_table
-from qtriage.readers.names import match_names, name_key, require_names
+from qtriage.readers.names import match_names, require_names, usual_target
 from qtriage.schema.identifiers import ID, can_be_ids, is_named_id
 from qtriage.schema.inference import ON_REQUEST, Inferred, infer_schema
 from qtriage.schema.label_leaks import OTHER_LABEL
@@ -15,7 +16,6 @@ from qtriage.schema.labels import class_counts, clean_labels
 from qtriage.wording import listed
 
 CARRIED_BY_FORMAT = "carried to the output"
-_USUAL_TARGETS = ("label", "labels", "class", "target")
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,11 @@ def read_with_roles(paths: Paths, reading: ReadOptions, choice: ColumnChoice) ->
 
 def read_training_table(paths: Paths, reading: ReadOptions, choice: ColumnChoice) -> Table:
     """Read the labelled rows of files that have two classes or more."""
-    table = for_training(read_with_roles(paths, reading, choice))
+    return with_several_classes(read_with_roles(paths, reading, choice))
+
+
+def with_several_classes(table: Table) -> Table:
+    table = for_training(table)
     if table.labels.n_unique() == 1:
         raise DataError(
             f"The column {table.target!r} holds one class, {table.labels[0]!r}. Only `train` "
@@ -106,6 +110,13 @@ def assign_roles(
     )
 
 
+def labelled_numbers(as_read: Table, with_roles: Table) -> np.ndarray:
+    """For each labelled row, its number among the rows that were read, from 0."""
+    cells = as_read.cells
+    readable = cells[PROBLEM].is_null() if PROBLEM in cells.columns else np.ones(cells.height)
+    return np.flatnonzero(readable).compress(with_roles.labels.is_not_null().to_numpy())
+
+
 def infer_columns(table: Table) -> Inferred:
     """Infer the schema, leak guard included, and conform the cells to it."""
     return infer_schema(
@@ -129,8 +140,7 @@ def find_target(table: Table, asked: str | None, remembered: str | None = None) 
     """The user's label column, or the model's, or the format's, or the only one so named."""
     if column := _named_column(table.cells, "label", asked, remembered, table.target):
         return column
-    usual = [name for name in table.cells.columns if name_key(name) in _USUAL_TARGETS]
-    return usual[0] if len(usual) == 1 else None
+    return usual_target(table.cells.columns)
 
 
 def find_id(table: Table, asked: str | None, remembered: str | None = None) -> str | None:

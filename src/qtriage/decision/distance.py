@@ -121,6 +121,17 @@ def nearest(points: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndar
     return numbers, distances
 
 
+def several_nearest(
+    points: np.ndarray, others: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """(points, up to `count`): the numbers of the nearest of `others`, and their distances."""
+    from sklearn.neighbors import NearestNeighbors  # Slow to import, and scoring needs none of it.
+
+    search = NearestNeighbors(n_neighbors=min(count, len(others)), algorithm="brute").fit(others)
+    distances, numbers = search.kneighbors(points)
+    return numbers, distances
+
+
 def first_of_each(points: np.ndarray) -> np.ndarray:
     """The numbers of the points that repeat no earlier one, ascending."""
     multipliers = mix(np.arange(points.shape[1], dtype=np.uint64), 0) | np.uint64(1)

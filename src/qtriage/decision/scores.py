@@ -11,7 +11,8 @@ from qtriage.data.examples import Examples
 REVIEW = "review"
 """The verdict of a row that needs an analyst."""
 LEAST_KNOWN_CALLS = 0.5
-_REASONS = pl.Series("review", [None, "no calls", "under half of its calls are known to the model"])
+NO_CALLS, UNKNOWN_CALLS = "no calls", "under half of its calls are known to the model"
+_REASONS = pl.Series("review", [None, NO_CALLS, UNKNOWN_CALLS])
 
 
 def review_verdict(classes: Container[object]) -> str:

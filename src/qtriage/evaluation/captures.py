@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
+import numpy as np
 import polars as pl
 
-from qtriage.data.roles import ColumnChoice, read_training_table
-from qtriage.readers import ReadOptions, Table
+from qtriage.data.roles import ColumnChoice, assign_roles, labelled_numbers, with_several_classes
+from qtriage.readers import ReadOptions, Table, read_table
 from qtriage.readers.table import FILE
 
 _ROTATED = re.compile(r"(conn[._].*\d\d[:_-]\d\d[:_-]\d\d|eve[.-](.*\d|json)|part-\d)")
@@ -19,13 +20,16 @@ _DAY = re.compile(r"\d{4}-\d\d-\d\d|current|\w+=.*")
 
 def read_captures(
     paths: Sequence[Path], reading: ReadOptions, choice: ColumnChoice
-) -> tuple[Table, pl.Series]:
-    """The labelled rows, and the capture of each."""
-    table = read_training_table(paths, replace(reading, name_files=True), choice)
+) -> tuple[Table, pl.Series, np.ndarray]:
+    """The labelled rows, the capture of each, and its number in the data."""
+    as_read = read_table(paths, replace(reading, name_files=True))
+    table = assign_roles(as_read, reading, choice)
+    numbers, table = labelled_numbers(as_read, table) + 1, with_several_classes(table)
     files = table.cells.get_column(FILE, default=pl.repeat("", table.cells.height, eager=True))
     given = {PurePosixPath(path.as_posix()) for path in paths}
     captures = {file: capture_of(PurePosixPath(file), given) for file in files.unique()}
-    return replace(table, cells=table.cells.drop(FILE, strict=False)), files.replace(captures)
+    table = replace(table, cells=table.cells.drop(FILE, strict=False))
+    return table, files.replace(captures), numbers
 
 
 def capture_of(file: PurePosixPath, given: set[PurePosixPath]) -> str:

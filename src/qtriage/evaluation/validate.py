@@ -1,5 +1,6 @@
 """An honest estimate of a learner's score, from splits of one labelled set."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -107,9 +108,13 @@ def validate(
     split: Split,
     progress: Progress | None = None,
     captures: pl.Series | None = None,
+    keep_scores: Callable[[np.ndarray, pl.DataFrame], None] | None = None,
 ) -> Validation:
-    """Train and test on each fold of labelled rows. `captures` names the capture of each."""
-    table, keys = _split_keys(table, split)
+    """Train and test on each fold of labelled rows. `captures` names the capture of each.
+
+    `keep_scores` gets the numbers of the rows that were tested, ascending, and a line for each.
+    """
+    table, keys = _split_keys(whole := table, split)
     conversations = conversation_numbers(table)
     by_class = conversations_by_class(table.labels, conversations)
     split, notes = _settled(split, table.labels, by_class, captures)
@@ -131,6 +136,9 @@ def validate(
         notes += [f"Fold {number + 1}: {note}" if split.folds else note for note in fold_notes]
     pooled = pool(parts)
     tested = np.concatenate([fold.test for fold in folds])
+    if keep_scores:
+        numbers, order = _with_keys(whole, split)[tested], np.argsort(tested)
+        keep_scores(numbers[order], _score_lines(pooled, folds)[order])
     seen = _seen_in_training(twins, folds)
     intervals = confidence_intervals(pooled, groups[tested], split.seed)
     if len(np.unique(groups[tested])) == 1:  # Resampling it would show no spread at all.
@@ -212,6 +220,23 @@ def _split_keys(table: Table, split: Split) -> tuple[Table, pl.Series | None]:
     if not times.count():
         raise DataError(f"The column {name!r} holds no times.")
     return table.without(times.is_null(), f"with no time in {name!r}"), times.drop_nulls()
+
+
+def _with_keys(table: Table, split: Split) -> np.ndarray:
+    """The numbers of the rows that `_split_keys` keeps."""
+    if split.kind != "time":
+        return np.arange(table.cells.height)
+    times = parse_times(table.cells[plain_column(table.cells, split.column, split.kind)])
+    return np.flatnonzero(times.is_not_null())
+
+
+def _score_lines(outcomes: Outcomes, folds: list[Fold]) -> pl.DataFrame:
+    numbers = np.repeat(np.arange(len(folds)) + 1, [len(fold.test) for fold in folds])
+    columns = zip(outcomes.classes, outcomes.probabilities.T, strict=True)
+    return pl.DataFrame(
+        {"fold": numbers, "label": outcomes.labels, "prediction": outcomes.verdicts}
+        | {f"p_{name}": column for name, column in columns}
+    )
 
 
 def _folds(labels: pl.Series, split: Split, keys: pl.Series | None, groups: Indices) -> list[Fold]:

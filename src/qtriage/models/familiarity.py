@@ -89,6 +89,17 @@ class Familiarity:
         usual = {name: unseen.pop(name) for name in list(unseen) if name in self.open_ended}
         return Oddities(blank, unseen, self._far(cells), usual)
 
+    def unknown_values(self, cells: pl.Series) -> list[str]:
+        """The categories or calls of a column that training never saw, the commonest first."""
+        if cells.name in self.calls:
+            traces = Traces.of(cells)
+            values = traces.names.gather(traces.calls[traces.first_uses()])
+        else:
+            values = cells.drop_nulls()
+        known = self.calls.get(cells.name) or self.categories.get(cells.name, [])
+        counts = values.filter(codes_in(known, values) == UNKNOWN).alias("value").value_counts()
+        return counts.sort("count", "value", descending=[True, False])["value"].to_list()
+
     def _far(self, cells: np.ndarray) -> Marks:
         """An infinity is no change of scale, and the range does not say whether training had it."""
         outside = (cells < self.lowest) | (cells > self.highest)

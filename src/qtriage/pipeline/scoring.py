@@ -138,11 +138,8 @@ def _notes(faults: dict[str, Marks]) -> pl.Series:
 
 def score(model: Model, table: Table, explain: bool = False, novelty: bool = False) -> Verdicts:
     """Score any table that has the model's feature columns."""
-    model.origin.check_sensor(table)
-    check_counted_alike({*model.schema.kinds, *model.schema.dropped}, table.cells.columns)
+    features, bad_cells = readable_features(model, table)
     problems = table.cells.get_column(PROBLEM, default=pl.Series(dtype=pl.String))
-    cells = table.cells.filter(problems.is_null()) if problems.count() else table.cells
-    features, bad_cells = features_of(model, replace(table, cells=cells))
     absent = absent_keys(table, model.schema.columns)
     verdicts = replace(Verdicts.of(model, features), bad_cells=bad_cells, absent=absent)
     if novelty or (len(model.classes) == 1 and model.has_novelty):
@@ -150,6 +147,15 @@ def score(model: Model, table: Table, explain: bool = False, novelty: bool = Fal
         verdicts = replace(verdicts, novelty=pl.Series(ranks))
     verdicts = verdicts.among(problems) if problems.count() else verdicts
     return verdicts.explained(model) if explain else verdicts
+
+
+def readable_features(model: Model, table: Table) -> Conformed:
+    """Of the rows that could be read. Raises DataError for rows that were measured otherwise."""
+    model.origin.check_sensor(table)
+    check_counted_alike({*model.schema.kinds, *model.schema.dropped}, table.cells.columns)
+    problems = table.cells.get_column(PROBLEM, default=pl.Series(dtype=pl.String))
+    cells = table.cells.filter(problems.is_null()) if problems.count() else table.cells
+    return features_of(model, replace(table, cells=cells))
 
 
 def features_of(model: Model, table: Table) -> Conformed:

@@ -38,7 +38,8 @@ def read_batches(paths: Paths, options: ReadOptions | None = None) -> Iterator[T
         raise SettingsError("no data was given")
     if options.format is not None:
         format_named(options.format)
-    return with_side_files(_agreeing(_tables(files, options)), options)
+    alone = len(files) == 1 and not files[0].is_dir()
+    return with_side_files(_agreeing(_tables(files, options)), options, alone)
 
 
 def read_table(paths: Paths, options: ReadOptions | None = None) -> Table:
@@ -139,7 +140,7 @@ def _tables_of_files(sources: Iterable[Source], options: ReadOptions) -> Iterato
         for table in _without_needless_batches(tables):
             if not (source.live and options.features):  # A stream may bring new keys for ever.
                 columns.update(table.cells.columns)
-            if options.name_files:
+            if options.name_files or options.labels:
                 table = replace(
                     table, cells=table.cells.with_columns(**{FILE: pl.lit(source.name)})
                 )

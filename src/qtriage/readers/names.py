@@ -120,3 +120,9 @@ def is_call_column(name: str) -> bool:
 def is_label_column(name: str) -> bool:
     """Whether the whole name is one that a table's label usually has."""
     return _LABEL.fullmatch(name_key(name)) is not None
+
+
+def usual_target(names: Iterable[str]) -> str | None:
+    """The only column that has one of the label's usual names."""
+    usual = [name for name in names if name_key(name) in ("label", "labels", "class", "target")]
+    return usual[0] if len(usual) == 1 else None

@@ -5,6 +5,7 @@ from copy import copy
 
 import polars as pl
 
+from qtriage.escaping import unescaped_cells
 from qtriage.readers import calls, margins, published
 from qtriage.readers.header import SAMPLE_LINES, Opening, as_header
 from qtriage.readers.names import header_names, name_key
@@ -12,9 +13,6 @@ from qtriage.readers.options import ReadOptions
 from qtriage.readers.rows import RowParser
 from qtriage.readers.source import Source
 from qtriage.readers.table import PROBLEM, Table
-
-_GUARDED = r"^'('* *[=+@-])"
-"""`extract`, like other exports, puts an apostrophe before what a spreadsheet would run."""
 
 
 class Section:
@@ -85,7 +83,7 @@ class Section:
     def _unguarded(self, cells: pl.Series) -> pl.Series:
         if self.options.keep_apostrophes or not cells.str.starts_with("'").any():
             return cells
-        return cells.str.replace(_GUARDED, "$1")
+        return unescaped_cells(cells)
 
     def _may_hold_header(self, frame: pl.DataFrame) -> bool:
         if len(self._names) < 2:

@@ -10,6 +10,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from qtriage import __version__
 from qtriage.errors import DataError
+from qtriage.evaluation.drift import measure_drift
 from qtriage.server import openapi
 from qtriage.server.guard import Guard
 from qtriage.server.lines import JSON_LINES, as_array, is_json_lines
@@ -69,10 +70,12 @@ def create_app(model: WatchedModel, guard: Guard) -> FastAPI:
 
     @app.get("/metrics", response_class=Response)
     async def prometheus(request: Request) -> Response:
-        """Counts and times, for Prometheus."""
+        """Counts, times and the drift of recent rows, for Prometheus."""
         guard.admit(request)
-        current()
-        return Response(metrics.text(model.stale), media_type=CONTENT_TYPE_LATEST)
+        scorer = current().scorer
+        rows = scorer.recent.frame()
+        drift = await run_in_threadpool(measure_drift, scorer.model, rows) if rows.height else None
+        return Response(metrics.text(model.stale, drift), media_type=CONTENT_TYPE_LATEST)
 
     @app.get("/openapi.json", include_in_schema=False)
     async def description(request: Request) -> Response:

@@ -3,10 +3,14 @@
 import time
 from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 
 import prometheus_client as prometheus
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from qtriage.evaluation.drift import Drift
+
+_COLUMNS_SHOWN = 100
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 
 
@@ -40,9 +44,33 @@ class Metrics:
             for prediction, rows in Counter(predictions).items():
                 self._verdicts.labels(prediction).inc(rows)
 
-    def text(self, stale: bool) -> bytes:
+    def text(self, stale: bool, drift: Drift | None) -> bytes:
         self._stale.set(stale)
-        return prometheus.generate_latest(self._registry)
+        text = prometheus.generate_latest(self._registry)
+        return text + prometheus.generate_latest(_drift_gauges(drift)) if drift else text
+
+
+def _drift_gauges(drift: Drift) -> prometheus.CollectorRegistry:
+    """They name columns, and never a value that a client sent."""
+    registry = prometheus.CollectorRegistry()
+    gauge = partial(prometheus.Gauge, registry=registry)
+    gauge("qtriage_drift", "1 if recent rows have drifted from training's.").set(drift.drifted)
+    gauge("qtriage_drift_rows", "The recent rows that were compared.").set(drift.compared)
+    if drift.strange_share is not None:
+        gauge("qtriage_strange_share", "Of those, with a novelty over 0.99.").set(
+            drift.strange_share
+        )
+    indices = gauge("qtriage_drift_index", "Population stability index.", ["part", "name"])
+    moved = gauge("qtriage_drifted", "1 if the shift is large and beyond chance.", ["part", "name"])
+    unseen = gauge("qtriage_unseen_share", "Of rows, with a value new to the model.", ["name"])
+    shown = [s for s in drift.shifts if s.part != "column"]
+    shown += [s for s in drift.shifts if s.part == "column"][:_COLUMNS_SHOWN]
+    for shift in shown:
+        indices.labels(shift.part, shift.name).set(shift.index)
+        moved.labels(shift.part, shift.name).set(shift.drifted)
+        if shift.unseen:
+            unseen.labels(shift.name).set(shift.unseen_share)
+    return registry
 
 
 class Timing:

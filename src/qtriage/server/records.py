@@ -23,6 +23,7 @@ from qtriage.readers.names import find_column, match_names, require_names
 from qtriage.readers.zeek.conn import NO_CONNECTION
 from qtriage.schema.cells import to_categories
 from qtriage.schema.number_style import NumberStyle
+from qtriage.server.recent import RecentRows
 
 SENSOR_FIELDS = {"zeek": ["proto", "conn_state"], "suricata": ["event_type", "proto", "flow"]}
 """What each of a sensor's records has. It leaves out the other fields when they are unset."""
@@ -53,7 +54,7 @@ class RecordScorer:
         self.model, self.classes, kinds = model, model.class_names.to_list(), model.schema.kinds
         self._numbers = [name for name in kinds if kinds[name] == "number"]
         self._categories = [name for name in kinds if kinds[name] == "category"]
-        self._plain = self._plain_record()
+        self._plain, self.recent = self._plain_record(), RecentRows()
         self._spelt = lru_cache(4096)(
             lambda cell: to_categories(pl.Series([cell], dtype=pl.String))
         )
@@ -185,6 +186,7 @@ class RecordScorer:
                 raise DataError(f"Row {row}: The field 'flow' is not an object.")
 
     def _answers(self, found: Verdicts, ids: list[str | None]) -> list[Verdict]:
+        self.recent.add(found.features)
         shares = (dict(zip(self.classes, row, strict=True)) for row in found.probabilities.tolist())
         predictions, confidence = found.predictions.to_list(), found.confidence.to_list()
         guesses, reasons = (

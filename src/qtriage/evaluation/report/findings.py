@@ -8,6 +8,7 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from qtriage.evaluation import plots as draw
+from qtriage.evaluation.drift import LARGE_SHIFT, measure_drift
 from qtriage.evaluation.evaluate import Evaluation, Sample
 from qtriage.evaluation.metrics import ClassMetrics
 from qtriage.models.dqn.scorer import DQNScorer
@@ -17,8 +18,6 @@ from qtriage.pipeline.scoring import features_of
 from qtriage.readers import Table
 
 BARS, EXPLAINED_ROWS = 15, 200
-SHIFTED = 0.25
-"""The customary stability index past which a column counts as having moved."""
 
 
 class Plot(NamedTuple):
@@ -55,8 +54,7 @@ def plots(evaluations: Mapping[str, Evaluation], sample: Sample) -> list[Plot]:
         f"values, or a call is left out. On {even.cells.height:,} rows, spread evenly over the "
         "verdicts.",
         "Drift": f"How far each column has moved from training, on {fair.cells.height:,} rows. "
-        f"An index past the line at {SHIFTED} is a large shift. On under 200 rows, chance can give "
-        "it.",
+        f"An index past the line at {LARGE_SHIFT} is large, and is drift if beyond chance.",
         "Class mix": "Probabilities assume the mix of the training rows.",
     }
     return [
@@ -66,21 +64,18 @@ def plots(evaluations: Mapping[str, Evaluation], sample: Sample) -> list[Plot]:
 
 
 def drift(model: Model, features: pl.DataFrame) -> dict[str, float]:
-    """Each column's stability index, the largest first. For shards, the median of theirs."""
-    indices = pl.DataFrame(
-        [pair for profile in model.profiles for pair in profile.drift(features).items()],
-        schema={"column": pl.String, "index": pl.Float64},
-        orient="row",
-    )
-    medians = indices.group_by("column").median().sort("index", "column", descending=[True, False])
-    return dict(medians.iter_rows())
+    """The stability index of each column, the verdicts and novelty. What has drifted is first."""
+    return {
+        f"{shift.name} (drifted)" if shift.drifted else shift.name: shift.index
+        for shift in measure_drift(model, features).shifts
+    }
 
 
 def _figures(evaluation: Evaluation, fair: Table, even: Table) -> list[Any]:
     model, curves = evaluation.model, evaluation.totals.rankings
     moved = _bars(drift(model, features_of(model, fair).features), "Population stability index")
     if moved:
-        moved.axes[0].axvline(SHIFTED, color="0.4", linestyle=":")
+        moved.axes[0].axvline(LARGE_SHIFT, color="0.4", linestyle=":")
     return [
         draw.confusion_matrix(evaluation.metrics.confusion),
         draw.pr_curves(curves),

@@ -12,11 +12,17 @@ from qtriage.readers.names import find_column, header_names, is_label_column
 from qtriage.readers.options import ReadOptions
 from qtriage.readers.side.content import read_rows
 from qtriage.readers.side.keys import SideIndex, hash_columns
+from qtriage.readers.side.worksheet import answered, is_worksheet
 from qtriage.readers.table import Table
 
 
-def with_labels(tables: Iterator[Table], path: Path, options: ReadOptions) -> Iterator[Table]:
+def with_labels(
+    tables: Iterator[Table], path: Path, options: ReadOptions, alone: bool = True
+) -> Iterator[Table]:
+    """`alone` says that the data is one file."""
     rows = read_rows(path)
+    if is_worksheet(header := next(filter(any, rows), [])):
+        return answered(tables, path, header, rows, options, alone)
     if max(map(len, rows)) > 1:
         return _by_id(tables, path, [row for row in rows if any(row)], options)
     labels = ["".join(row) or None for row in rows]

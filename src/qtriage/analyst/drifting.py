@@ -1,0 +1,42 @@
+"""`qtriage.drift`: how far data of any size has moved from a model's training rows."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from qtriage.analyst.inputs import model_of, tables_of
+from qtriage.analyst.rows import Batches
+from qtriage.evaluation.drift import Drift, measure_drift
+from qtriage.models.model import Model
+from qtriage.readers import ReadOptions, Table
+
+SAMPLED_ROWS = 8192
+"""Four times those of a model's profile, past which more rows tell little more."""
+
+
+def drift(model: Any, data: Any, **options: Any) -> pl.DataFrame:
+    """A line for each column, the verdicts and novelty. Those that have `drifted` come first.
+
+    `model` is a fitted estimator or its folder. `data` is paths, a frame, or what `read` gave,
+    and needs no labels. The other options are those of `read`. docs/current.md has the columns.
+    """
+    trained, reading = model_of(model), ReadOptions(**options, keep_bad_rows=True)
+    found, _ = drift_of(trained, tables_of(trained, data, reading))
+    lines = map(msgspec.structs.asdict, found.shifts)
+    return pl.DataFrame(lines, schema_overrides={"unseen": pl.List(pl.String)})
+
+
+def drift_of(model: Model, tables: Iterable[Table]) -> tuple[Drift, int]:
+    """The drift of a random sample, and the number of rows that it was drawn from."""
+    batches, generator = Batches(model, tables), np.random.default_rng(0)
+    sample, draws = pl.DataFrame(), np.zeros(0)
+    for _, features in batches:
+        draws = np.append(draws, generator.random(features.height))
+        kept = np.sort(np.argpartition(draws, min(SAMPLED_ROWS, len(draws)) - 1)[:SAMPLED_ROWS])
+        sample = (pl.concat([sample, features]) if sample.height else features)[kept]
+        draws = draws[kept]
+    found = measure_drift(model, sample)
+    return msgspec.structs.replace(found, notes=batches.notes() + found.notes), batches.rows
