@@ -94,7 +94,7 @@ def add(
     reading: ReadingOptions,
     data: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[DATA]", help="New rows. Without any, --labels corrects old ones."),
+        typer.Argument(metavar="DATA", help="New rows. Without any, --labels corrects old ones."),
     ] = None,
     check: Annotated[
         Path | None,

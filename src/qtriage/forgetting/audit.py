@@ -128,7 +128,7 @@ def _chain_problems(snapshot: Snapshot, history: History, model: str | None) -> 
         problems.append("The store's last receipt is not as it was written.")
     if snapshot.strays:
         problems.append(
-            f"The store lacks the last {counted(len(snapshot.strays), 'change')} of its receipts, "
+            f"The store lacks {counted(len(snapshot.strays), 'change')} that the receipts record, "
             "as if an older copy had been put back."
         )
     if history.receipts and list(history.receipts.values())[-1].model_after != model:

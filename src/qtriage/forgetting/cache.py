@@ -18,6 +18,7 @@ from qtriage.files import replacing
 from qtriage.models.file import from_bytes, to_bytes
 
 Artifact = TypeVar("Artifact")
+Columns = tuple[tuple[str, pl.DataType], ...]
 
 
 def part_name(*content: object) -> str:
@@ -39,6 +40,7 @@ class Cache:
     held: dict[str, Any] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
     """In a copy that has no folder, the artifacts as they were saved."""
+    _columns: dict[str, Columns] = field(default_factory=dict)
 
     def __contains__(self, name: str) -> bool:
         if name in self.held or name in self.files:
@@ -66,12 +68,15 @@ class Cache:
         except pl.exceptions.PolarsError as error:
             raise ModelError(f"The rows in {self.folder} are damaged ({error}).") from error
 
-    def columns(self, name: str) -> pl.Schema:
-        return self._lazy(name).collect_schema()
+    def columns(self, name: str) -> Columns:
+        if name not in self._columns:
+            self._columns[name] = tuple(self._lazy(name).collect_schema().items())
+        return self._columns[name]
 
     def keep(self, names: Collection[str]) -> None:
         self.held = {name: self.held[name] for name in names if name in self.held}
         self.files = {name: self.files[name] for name in names if name in self.files}
+        self._columns = {name: self._columns[name] for name in names if name in self._columns}
 
     def detached(self, names: Collection[str]) -> "Cache":
         """Those items, with no need of the folder."""

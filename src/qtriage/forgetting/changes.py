@@ -107,7 +107,7 @@ def apply(store: Store, before: Snapshot, edit: Edit, receipt: Receipt, terms: T
     name = f"receipt-{datetime.now(UTC):%Y%m%d%H%M%S%f}-{secrets.token_hex(16)}.json"
     file = encoded(receipt)
     after.receipts, after.head = before.receipts | {name: file}, sha256(file).hexdigest()
-    store.commit(after, model)
+    store.commit(after)
     notes += filter(None, [specification.point.shortfall(model.policy)])
     if store.copies:
         notes.append(f"The copies in {', '.join(map(str, store.copies))} stay as they were.")

@@ -64,8 +64,11 @@ class Finder:
     @cached_property
     def names(self) -> list[pl.Series]:
         """Each stored row's names besides its identity: its path, and its other ids."""
-        columns = self.other_id_columns(self.rows.header)
-        paths = [self.rows.column(ID)] if self.contents.layout.of_samples else []
+        layout, left_out = self.contents.layout, self.contents.plan.schema.dropped
+        # The header takes a look at every part, which the schema can mostly spare.
+        may_have = self.rows.parts != self.contents.parts or any(map(layout.is_other_id, left_out))
+        columns = self.other_id_columns(self.rows.header) if may_have else []
+        paths = [self.rows.column(ID)] if layout.of_samples else []
         others = [qualified(self.rows.column(name), name) for name in columns]
         return [folded(names) for names in paths + others]
 

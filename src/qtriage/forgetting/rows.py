@@ -8,7 +8,7 @@ import polars as pl
 
 from qtriage.encoders.hashing import mix
 from qtriage.errors import DataError
-from qtriage.forgetting.cache import Cache, part_name
+from qtriage.forgetting.cache import Cache, Columns, part_name
 from qtriage.forgetting.identity import as_ids, hash_ids, identities, sample_identities
 from qtriage.forgetting.layout import Layout
 from qtriage.models.sharded.settings import Sharding
@@ -150,8 +150,16 @@ class StoredRows:
     @cached_property
     def header(self) -> pl.DataFrame:
         """No rows, under every column that some part has, each in a type that fits all parts."""
-        schemas = {tuple(self.cache.columns(part).items()): None for part in self.parts}
+        schemas = dict.fromkeys(self._schemas.values())
         return pl.concat([pl.DataFrame(schema=each) for each in schemas], how="diagonal_relaxed")
+
+    @cached_property
+    def _schemas(self) -> dict[str, Columns]:
+        return {part: self.cache.columns(part) for part in self.parts}
+
+    @cached_property
+    def _header_schema(self) -> Columns:
+        return tuple(self.header.schema.items())
 
     @property
     def columns(self) -> list[str]:
@@ -166,7 +174,7 @@ class StoredRows:
 
     def whole(self, part: str) -> pl.DataFrame:
         rows = self.cache.part(part)
-        if rows.schema == self.header.schema:
+        if self._schemas[part] == self._header_schema:
             return rows
         return pl.concat([self.header, rows], how="diagonal_relaxed")
 

@@ -1,5 +1,6 @@
 """One version of a sharded model and its rows."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any
@@ -79,6 +80,8 @@ class Snapshot:
     format: int = FORMAT_VERSION
     model: Model | None = None
     """Where it was trained in this process."""
+    file: bytes | None = None
+    """The model's bytes, until they are committed."""
 
     def rows(self) -> StoredRows:
         return StoredRows.open(self.cache, self.contents.parts)
@@ -114,12 +117,8 @@ def finish_build(
         artifacts=artifacts,
         last_add=last_add,
     )
-    cache = planned.rows.cache
-    return Snapshot(contents, build.specification, cache, _hash(model), model=model), model
-
-
-def _hash(model: Model) -> str | None:
-    try:
-        return sha256(to_bytes(model)).hexdigest()
-    except ModelError:
-        return None
+    snapshot = Snapshot(contents, build.specification, planned.rows.cache, None, model=model)
+    with suppress(ModelError):  # Another library's classifier lives in memory alone.
+        snapshot.file = to_bytes(model)
+        snapshot.model_hash = sha256(snapshot.file).hexdigest()
+    return snapshot, model

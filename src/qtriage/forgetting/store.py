@@ -70,6 +70,7 @@ class Store:
             make_plan(rows, np.arange(len(arriving)), specification, layout), specification
         )
         snapshot, model = finish_build(build, secrets.token_hex(32), progress)
+        snapshot.file = None
         snapshot.cache.keep(snapshot.contents.items)
         return cls(snapshot, jobs=specification.learner.jobs), model
 
@@ -126,10 +127,12 @@ class Store:
         assert self.folder is not None
         return read_model(self.folder.path)
 
-    def commit(self, snapshot: Snapshot, model: Model) -> None:
+    def commit(self, snapshot: Snapshot) -> None:
         """Inside `opened`: make this the present version."""
+        file, snapshot.file = snapshot.file, None
         if self.folder is not None:
-            _write(snapshot, to_bytes(model), self.folder)
+            assert file is not None
+            _write(snapshot, file, self.folder)
         self.snapshot, self.recovered = snapshot, False
 
     def save(self, model: Model, path: Path, replace: bool = False) -> None:
