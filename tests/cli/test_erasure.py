@@ -1,5 +1,6 @@
 """Erasure as a team would do it for a customer: files as they come, and evidence at the end."""
 
+import copy
 import hashlib
 import io
 import json
@@ -14,7 +15,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from xlsxwriter import Workbook
 
-from qtriage import load
+from qtriage import DQNClassifier, ShardedClassifier, load, read
 
 RELEASED = Path(__file__).parent / "released" / "stores"
 SMALL = "--model", "dqn", "--set", "steps=12", "--set", "hidden=[4]", "--jobs", 1
@@ -246,7 +247,12 @@ def test_labels_alone_correct_rows_and_undo_restores_them(qtriage, customers, tr
     assert "Took back 1 row" in qtriage("undo", "m").out
     assert model_bytes() == before
     assert "nothing to undo" in qtriage("undo", "m", status=3).err
-    for text, message in [(f"{A},bad\n{A},good", "two labels"), ("x,bad", "'x' cannot be found")]:
+    mistakes = {
+        f"{A},bad\n{A},good": "two labels",
+        "x,bad": "'x' cannot be found",
+        "row,label\n1,bad": "needs a column of ids",
+    }
+    for text, message in mistakes.items():
         assert message in qtriage("add", "m", "--labels", write("bad.csv", text), status=3).err
 
 
@@ -290,6 +296,18 @@ def test_a_sample_is_the_same_in_any_folder(qtriage, train, hashed):
     assert "Forgot 1 row" in qtriage("forget", "m", "--ids", write("a", name)).out
     assert holding("NtOther0") == []
     assert "'good/r0.json' had been forgotten" in qtriage("add", "m", "reports", status=3).err
+
+
+def test_reports_that_python_has_read_go_by_their_hashes_too(qtriage):
+    for number in range(12):
+        write(f"reports/{('good', 'bad')[number % 2]}/r{number}.json", report(number))
+    data = read("reports")
+    model = ShardedClassifier(DQNClassifier(steps=12, hidden=[4]), n_shards=2, n_jobs=1)
+    model.fit(data.X[1:], data.y[1:], ids=data.ids[1:])
+    model.add(data.X[:1], data.y[:1], ids=data.ids[:1])
+    assert model.forget(data.others["sha256"][:2]).rows == 2
+    found = model.audit(absent=data.ids[:3]).listed
+    assert [each.status for each in found] == ["erased", "erased", "present"]
 
 
 def test_two_folders_may_each_have_a_file_of_one_name(qtriage, train):
@@ -433,6 +451,14 @@ def test_a_released_store_of_reports_finds_them_by_path_and_hash(qtriage, releas
     receipt = qtriage("forget", "m", "--ids", names, "--json").json()
     assert (receipt["rows"], receipt["forgotten_before"]) == (2, 1)
     qtriage("audit", "m", "--absent", names)
+
+
+def test_a_released_store_is_saved_elsewhere_as_it_is(qtriage, released):
+    released("hashes")
+    load("m").save("saved")
+    copy.deepcopy(load("m")).save("copied")
+    assert model_bytes("saved") == model_bytes("copied") == model_bytes()
+    assert load("saved").log().equals(load("m").log())
 
 
 def test_a_released_backup_over_a_later_folder_fails(qtriage, released):

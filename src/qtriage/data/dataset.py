@@ -11,8 +11,8 @@ import polars as pl
 from qtriage.data.roles import ColumnChoice, infer_columns, read_with_roles
 from qtriage.readers import Paths, ReadOptions, Table
 from qtriage.readers.names import literal_name
-from qtriage.schema.identifiers import EMPTY, UNIQUE
-from qtriage.schema.inference import Inferred
+from qtriage.schema.identifiers import EMPTY, UNIQUE, is_row_id
+from qtriage.schema.inference import ON_REQUEST, Inferred
 from qtriage.schema.kinds import cast_column
 from qtriage.schema.label_leaks import BY_VALUES_ALONE
 from qtriage.schema.number_style import describe_marks, plain
@@ -30,6 +30,8 @@ class Features(pl.DataFrame):
 
     read_as: Table | None = None
     """The table that it came from, without rows."""
+    other_ids: pl.DataFrame | None = None
+    """The id column and after it the rows' other ids, such as a report's `sha256`."""
 
     def __getitem__(self, key: Any) -> Any:
         return self._remembering(super().__getitem__(key))
@@ -38,16 +40,18 @@ class Features(pl.DataFrame):
         return self._remembering(super().filter(*predicates, **constraints))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _features, (self.get_columns(), self.read_as)
+        return _features, (self.get_columns(), self.read_as, self.other_ids)
 
     def _remembering(self, part: Any) -> Any:
         is_rows = isinstance(part, pl.DataFrame) and part.columns == self.columns
-        return _features(part, self.read_as) if is_rows else part
+        return _features(part, self.read_as, self.other_ids) if is_rows else part
 
 
-def _features(columns: Any, read_as: Table | None) -> Features:
+def _features(
+    columns: Any, read_as: Table | None, other_ids: pl.DataFrame | None = None
+) -> Features:
     features = Features(columns)
-    features.read_as = read_as
+    features.read_as, features.other_ids = read_as, other_ids
     return features
 
 
@@ -91,7 +95,7 @@ def read(
     names = pl.DataFrame(schema=dict.fromkeys(cells.columns, pl.String))
     read_as = replace(table.take(np.arange(0)), cells=names, excluded=dropped, notes=())
     return Dataset(
-        X=_features(typed, read_as),
+        X=_features(typed, read_as, _other_ids(table, dropped)),
         y=table.labels.alias(table.target or "") if has_labels else None,
         ids=None if table.ids is None else table.ids.cast(pl.String),
         others=pl.DataFrame([cells[name] for name in dropped] or None, height=cells.height),
@@ -99,6 +103,17 @@ def read(
         format=table.format,
         notes=(*table.notes, *describe_marks(found.marks)),
     )
+
+
+def _other_ids(table: Table, dropped: dict[str, str]) -> pl.DataFrame | None:
+    names = [
+        name
+        for name, why in dropped.items()
+        if is_row_id(name) and name != table.id and why != ON_REQUEST
+    ]
+    if table.ids is None or not names:
+        return None
+    return pl.DataFrame([table.ids.cast(pl.String), *(table.cells[name] for name in names)])
 
 
 def _typed(name: str, table: Table, found: Inferred) -> pl.Series:

@@ -1,6 +1,6 @@
 """What callers pass as X, y and sample_weight, checked the way scikit-learn's users expect."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -77,6 +77,22 @@ def with_labels(table: Table, y: Any, sample_weight: Any = None, ids: Any = None
         raise DataError(f"X has {rows:,} rows, but there are {len(ids):,} ids.")
     weights = to_weights(sample_weight, rows)
     return replace(table, labels=labels, written_labels=None, ids=ids, weights=weights)
+
+
+def with_other_ids(table: Table, X: Any, columns: Collection[str]) -> Table:
+    """If X comes from `read`, with those of `columns` that hold further ids of its rows.
+
+    They are looked up by the given ids. Numbers are not, since the caller may have made them up.
+    """
+    known = X.other_ids if isinstance(X, Features) else None
+    if known is None or table.ids is None:
+        return table
+    ids = known.to_series()
+    known = known.filter(ids.is_unique() & ids.str.contains(r"[^\d.\s-]"))
+    places = pl.int_range(len(known), dtype=pl.UInt32, eager=True)
+    rows = table.ids.cast(pl.String).replace_strict(known.to_series(), places, default=None)
+    found = [cells.gather(rows) for cells in known.get_columns()[1:] if cells.name in columns]
+    return replace(table, cells=table.cells.with_columns(found)) if len(known) else table
 
 
 def to_ids(values: Any) -> pl.Series:

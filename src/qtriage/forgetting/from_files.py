@@ -41,7 +41,8 @@ def corrections_in(store: Store, reading: ReadOptions) -> Corrections:
     header = header_names(cells[0] for cells in columns)
     label = _first(header, reading.target, ["label", origin.target], is_label_column)
     id_ = _first([name for name in header if name != label], reading.id, [origin.id], is_named_id)
-    if len(header) == 2 and not (reading.id or reading.target):
+    counts_rows = id_ is None and find_column(header, "row") is not None
+    if len(header) == 2 and not (reading.id or reading.target or counts_rows):
         is_reversed = label == header[0] or id_ == header[1]
         ids, labels = reversed(columns) if is_reversed else columns
         if label or id_:

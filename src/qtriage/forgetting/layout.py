@@ -1,7 +1,6 @@
 """What the user and the format said of the columns. No fact in here comes from a row."""
 
 import dataclasses
-import re
 from collections import Counter
 from collections.abc import Iterable
 
@@ -14,14 +13,13 @@ from qtriage.encoders.hashing import hash_texts
 from qtriage.readers.names import name_key, name_words
 from qtriage.readers.table import Kind, Table
 from qtriage.schema.columns import Schema
-from qtriage.schema.identifiers import is_named_id
+from qtriage.schema.identifiers import is_row_id
 from qtriage.schema.inference import ON_REQUEST, holds_records, infer_schema
 from qtriage.schema.labels import label_keys, merge_spellings
 
 GROUP = "the group that chooses a row's shard"
 CATEGORIES = pl.selectors.categorical() | pl.selectors.enum()
 _BLANK_RECORD = pl.Struct({"record": pl.Boolean})
-_OTHER_ID = re.compile(r"^(?!.*\bparent\b).*\b(id|uid|uuid|guid)$")
 
 
 def name_hashes(names: Iterable[str]) -> tuple[int, ...]:
@@ -116,7 +114,7 @@ class Layout(Struct, frozen=True):
         """Whether rows can be named by this column too, as a report is by its `sha256`."""
         if name in (self.origin.id, self.group) or self.drop.get(name) == ON_REQUEST:
             return False
-        return is_named_id(name) or _OTHER_ID.search(name_words(name)) is not None
+        return is_row_id(name)
 
     @property
     def of_samples(self) -> bool:

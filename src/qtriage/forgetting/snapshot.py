@@ -81,7 +81,7 @@ class Snapshot:
     model: Model | None = None
     """Where it was trained in this process."""
     file: bytes | None = None
-    """The model's bytes, until they are committed."""
+    """The model's bytes, until they are committed, or in a copy that has no folder."""
 
     def rows(self) -> StoredRows:
         return StoredRows.open(self.cache, self.contents.parts)

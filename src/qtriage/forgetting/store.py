@@ -25,7 +25,7 @@ from qtriage.forgetting.migration import from_format_1, strays_among
 from qtriage.forgetting.plan import make_plan
 from qtriage.forgetting.rows import StoredRows, identified, placed
 from qtriage.forgetting.snapshot import Contents, Snapshot, finish_build
-from qtriage.models.file import read_model, to_bytes
+from qtriage.models.file import from_bytes, read_bytes, to_bytes
 from qtriage.models.model import Model
 from qtriage.models.sharded.training import sharding_of
 from qtriage.models.specification import Specification
@@ -124,8 +124,13 @@ class Store:
     def model(self, snapshot: Snapshot) -> Model:
         if snapshot.model is not None:
             return snapshot.model
+        return from_bytes(self._model_file(snapshot), Model, MODEL_FILE)
+
+    def _model_file(self, snapshot: Snapshot) -> bytes:
+        if snapshot.file is not None:
+            return snapshot.file
         assert self.folder is not None
-        return read_model(self.folder.path)
+        return read_bytes(self.folder.path / MODEL_FILE)
 
     def commit(self, snapshot: Snapshot) -> None:
         """Inside `opened`: make this the present version."""
@@ -145,7 +150,11 @@ class Store:
             if self.folder and path.exists() and self.folder.path.samefile(path):
                 return
             if snapshot.model_hash != sha256(data).hexdigest():
-                raise ModelError("The model's folder has changed since. Load it again.")
+                # Receipts name a model of an older format by the bytes that it had.
+                if to_bytes(self.model(snapshot)) != data:
+                    raise ModelError("The model's folder has changed since. Load it again.")
+                self.check_model_file(snapshot)
+                data = self._model_file(snapshot)
             snapshot.receipts = dict(self._receipt_files(snapshot))
             with target.locked():
                 if not replace:
@@ -164,7 +173,8 @@ class Store:
         with suppress(ModelError), self._as_saved() as snapshot:
             whole = Snapshot(**vars(snapshot))
             whole.receipts = dict(self._receipt_files(snapshot))
-            whole.model = self.model(snapshot)
+            self.check_model_file(snapshot)
+            whole.file = self._model_file(snapshot)
             whole.cache = snapshot.cache.detached(snapshot.contents.items)
             return Store, (whole, None, self.jobs)
         return Store, ()

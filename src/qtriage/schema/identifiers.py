@@ -64,6 +64,7 @@ _BY_TEXT = {
 _FLAG = r"(?i)^([01](\.0)?|t|true|f|false|y|yes|n|no)$"
 _SHORT_CLOCK = r"^\d\d?:\d\d(\.\d+)?( ?[AP]M)?$"
 
+_OTHER_ID = re.compile(r"^(?!.*\bparent\b).*\b(id|uid|uuid|guid)$")
 _FEWEST_ROWS = 20
 """Below this, distinct values are no sign of anything."""
 _FEW_PLACEHOLDERS = 3
@@ -75,6 +76,11 @@ _EPOCH_SECONDS = (7e8, 2.2e9)
 
 def is_named_id(name: str) -> bool:
     return _BY_NAME[ID].search(name_words(name)) is not None
+
+
+def is_row_id(name: str) -> bool:
+    """Whether the column may hold a further id of its own row, as `event_id` does."""
+    return is_named_id(name) or _OTHER_ID.search(name_words(name)) is not None
 
 
 def can_be_ids(cells: pl.Series) -> bool:

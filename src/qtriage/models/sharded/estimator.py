@@ -15,7 +15,14 @@ from sklearn.utils.validation import check_is_fitted
 from qtriage.errors import SettingsError
 from qtriage.estimators.adapter import to_estimator, to_learner
 from qtriage.estimators.base import Classifier
-from qtriage.estimators.inputs import has_names, to_ids, to_labels, training_table, with_labels
+from qtriage.estimators.inputs import (
+    has_names,
+    to_ids,
+    to_labels,
+    training_table,
+    with_labels,
+    with_other_ids,
+)
 from qtriage.evaluation.regression import check_update
 from qtriage.forgetting import erasing, updating
 from qtriage.forgetting.audit import Audit, audit
@@ -118,7 +125,8 @@ class ShardedClassifier(Classifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, ids: Any = None) -> Self:
         """Train from nothing, in memory. `ids` name the rows for `forget`; rows may share one."""
-        return self._fit(training_table(X, y, sample_weight, ids))
+        table = training_table(X, y, sample_weight, ids)
+        return self._fit(with_other_ids(table, X, table.cells.columns))
 
     def forget(
         self,
@@ -179,6 +187,7 @@ class ShardedClassifier(Classifier):
             if ignore_missing:
                 raise SettingsError("ignore_missing is for labels without X.")
             table = with_labels(self._table(X), y, sample_weight, ids)
+            table = with_other_ids(table, X, self.model_.schema.dropped)
             return self._follow(updating.add(self._opened(), table, terms, allow_forgotten))
         if ids is None or sample_weight is not None:
             raise SettingsError("Give X and y to add rows, or only ids and y to correct labels.")
