@@ -6,7 +6,8 @@ from scipy.stats import expon
 from qtriage import DQNClassifier, FusionClassifier, ShardedClassifier
 from qtriage.data.examples import Examples
 from qtriage.decision.distance import DIMENSIONS, Space, squared_distances
-from qtriage.decision.novelty import Novelty
+from qtriage.decision.novelty import Novelty, as_rank
+from qtriage.decision.scores import HeldOut
 from qtriage.decision.tail import Tail
 from qtriage.errors import ModelError
 
@@ -34,17 +35,28 @@ def two_clusters(rows, seed):
     [
         SHORT,
         ShardedClassifier(SHORT, n_shards=2),
-        FusionClassifier(["trees"], combine="vote", trees={"n_estimators": 4}, n_jobs=1),
+        FusionClassifier(["trees"], combine="vote", trees={"n_estimators": 30}, n_jobs=1),
     ],
     ids=["dqn", "sharded", "trees"],
 )
 def test_rows_like_the_training_rows_rank_evenly_and_far_ones_keep_their_order(estimator):
     model = estimator.fit(*two_clusters(8000, seed=0))
     ranks = model.novelty(two_clusters(4000, seed=1)[0])
-    np.testing.assert_allclose(np.quantile(ranks, [0.25, 0.5, 0.9]), [0.25, 0.5, 0.9], atol=0.07)
+    np.testing.assert_allclose(np.quantile(ranks, [0.25, 0.5, 0.9]), [0.25, 0.5, 0.9], atol=0.1)
     assert 0.002 < np.mean(ranks > 0.99) < 0.025
     far = model.novelty(np.array([[10, 10, size] for size in (30.0, 100, 1000)]))
     assert ranks.max() < far[0] < far[1] < far[2] < 1
+
+
+def test_a_row_with_many_copies_is_not_strange_for_a_little_more_doubt():
+    cells = np.random.default_rng(0).normal(10, 1, size=(5000, 3))
+    cells[::15] = [14, 6, 14]
+    features, kinds = as_features(cells)
+    examples = Examples.of(features, kinds, pl.Series(np.arange(5000) % 2))
+    doubts = np.where(np.arange(5000) % 15, np.random.default_rng(1).uniform(0, 0.1, 5000), 0.2)
+    scores = HeldOut.of(examples, np.column_stack([doubts, 1 - doubts]))
+    novelty = Novelty.fit(examples, 0, scores, examples.keys(0))
+    assert 0.9 < as_rank(novelty.surprise(features[:1], np.array([[0.21, 0.79]])))[0] < 0.99
 
 
 def test_a_tail_gives_true_shares_and_ties_their_middle_rank():

@@ -32,6 +32,9 @@ _CLUSTERED_ROWS, _RANKED_ROWS, _LEAST_SAMPLE = 3072, 2048, 1024
 _SAMPLED_CELLS, _CELLS_OF_A_CALL = 2**20, 16
 _LEAST_SCORED_ROWS, _HELD_OUT_SHARE = 40, 0.2
 _ROUNDS, _ROWS_AT_ONCE = 2, 2048
+_DOUBT_BLUR, _JOINT_BLUR = 0.25, 0.15
+"""A model trains on after its held-out rows were scored. Without a blur, the least change in its
+doubt could carry a row with many copies, and so all of them, past every held-out row."""
 _SLOW_PAST = float(np.log(1000))
 
 
@@ -76,9 +79,11 @@ class Novelty(Struct, frozen=True):
         if scores is None:
             return cls(space, centres, distance)
         probabilities = scores.probabilities[places]
-        doubt = Tail.fit(_log_doubts(probabilities), resolution=1e-2)
+        blur = 2 * unit_interval(mix(np.arange(len(held), dtype=np.uint64), 0)) - 1
+        doubt = Tail.fit(_log_doubts(probabilities) + _DOUBT_BLUR * blur, resolution=1e-2)
         both = distance.surprise(distances) + _doubts_part(doubt, probabilities)
-        return cls(space, centres, distance, doubt, Tail.fit(both, resolution=1e-2))
+        joint = Tail.fit(both * (1 + _JOINT_BLUR * blur), resolution=1e-2)
+        return cls(space, centres, distance, doubt, joint)
 
     def distances(self, features: pl.DataFrame) -> np.ndarray:
         """Each row's squared distance to the nearest centre."""
