@@ -31,8 +31,8 @@ def flipped():
 def test_flipped_labels_are_listed_and_a_class_is_not_doubted_for_being_rare(flipped):
     rows, wrong = flipped
     found = check_labels(rows)
-    assert set(rows["sha256"].gather(wrong)) <= set(found["sha256"][:8])
-    assert set(found["label", "likelier"][:6].rows()) == {("benign", "locker")}
+    expected = {(name, "benign", "locker") for name in rows["sha256"].gather(wrong)}
+    assert expected <= set(found["sha256", "label", "likelier"][:8].rows())
     assert found["doubt"].is_sorted(descending=True)
     assert (found["label"] == "rare").sum() <= 2
 

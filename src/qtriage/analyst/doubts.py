@@ -18,7 +18,7 @@ from qtriage.data.roles import (
     labelled_numbers,
     with_several_classes,
 )
-from qtriage.models.cross_fit import FOLDS, fold_numbers
+from qtriage.models.cross_fit import fold_numbers
 from qtriage.models.registry import learner_for
 from qtriage.progress import Progress
 from qtriage.readers import ReadOptions, Table
@@ -26,13 +26,15 @@ from qtriage.readers.side.worksheet import LABEL, LIKELIER
 from qtriage.readers.table import FILE
 from qtriage.workers import run_in_threads
 
+FOLDS = 5
 _TREES = {
     "model": "trees",
-    "n_estimators": 30,
+    "n_estimators": 35,
     "learning_rate": 0.3,
     # Unlike the default's trees, these must not learn a lone row, whose label may be wrong.
-    "min_child_weight": 1.0,
-    "reg_lambda": 1.0,
+    "min_child_weight": 0.3,
+    "reg_lambda": 3.0,
+    "max_delta_step": 1.0,
     "balance": 0.0,
 }
 _COLUMNS = [LABEL, LIKELIER, "doubt", "p_label", "p_likelier"]
@@ -103,7 +105,7 @@ def doubtful(probabilities: np.ndarray, labels: np.ndarray) -> pl.DataFrame:
     # How often the rows that get a high probability of a class have it, beyond chance.
     precision = np.bincount(labels, own**2) / (np.square(probabilities).sum(axis=0) + _TINY)
     skill = ((precision - shares) / (1 - shares)).clip(0, 1)[labels]
-    is_unlikely = 2 * own < skill**2 * other
+    is_unlikely = own < np.minimum(4 * skill**2, 0.5) * other
     is_more_than_rare = own / shares[labels] < other / shares[likelier]
     doubt = skill * other / (skill * other + own + _TINY)
     columns = {"at": rows, LIKELIER: likelier, "doubt": doubt, "p_label": own, "p_likelier": other}
