@@ -46,7 +46,7 @@ def run(quick: bool) -> list[dict]:
 
 
 def candidates(model: Path, folder: Path) -> list[dict]:
-    """A million flows that all differ, since copies would cost `suggest` nothing."""
+    """A million flows of which nearly all differ, since copies would cost `suggest` nothing."""
     train, flows = pl.read_csv(task_file("nsl-kdd", "train")), folder / "candidates.csv"
     rows = train.sample(1_000_000, with_replacement=True, seed=0)
     rows.with_columns(pl.col("src_bytes") + pl.int_range(pl.len()) / 2**20).write_csv(flows)

@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from scipy import sparse
 
 from qtriage import DQNClassifier, load, read, suggest
 from qtriage.analyst import suggestions
@@ -89,7 +90,8 @@ def test_the_answered_rows_are_the_suggested_ones_across_files_and_months(
         saved(rows, name)
         qtriage("suggest", model, name, "--budget", 3, "-o", "sheet.csv")
         sheet = answer("sheet.csv", [f"={name}{at}" for at in range(3)])
-        sheets.append(Path("sheet.csv").read_text())
+        answered = pl.read_csv("sheet.csv")
+        sheets.append((answered.drop("reason") if sheets else answered).write_csv())
     Path("all.csv").write_text("".join(sheets))
     with pytest.warns(UserWarning, match="Left out"):
         found = read(["may.csv", "june.csv"], labels="all.csv")
@@ -107,6 +109,14 @@ def test_the_answers_go_to_add(qtriage, saved, flows, later):
     )
     answer("answers.csv", ["benign"] * 3)
     assert "Added 3 rows" in qtriage("add", "m", new, "--labels", "answers.csv").out
+
+
+def test_a_sparse_matrix_and_an_array_stand_for_the_models_columns():
+    matrix = sparse.random_array((300, 600), density=0.02, format="csr", rng=0)
+    frame, y = pl.DataFrame(blob([0, 0], 300), ["sent", "received"]), np.arange(300) % 2
+    for trained_on, rows in (matrix, matrix), (frame, frame.to_numpy()):
+        model = DQNClassifier(steps=5).fit(trained_on, y)
+        assert suggest(model, rows, budget=2)["row"].n_unique() == 2
 
 
 def test_refusals(qtriage, saved, flows, model):

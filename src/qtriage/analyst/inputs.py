@@ -16,7 +16,7 @@ from qtriage.readers import ReadOptions, Table, concatenate, read_table
 from qtriage.readers.roles import with_roles
 from qtriage.readers.side import with_side_files
 from qtriage.readers.side.labels import labelled
-from qtriage.schema.frames import as_frame, as_series
+from qtriage.schema.frames import as_series
 
 
 def model_of(model: Any) -> Model:
@@ -50,7 +50,7 @@ def tables_of(
     """From paths, a frame or the result of `read`, in batches."""
     if _are_paths(data):
         return batches_for(model, data, reading)
-    tables = _tables_in(data, reading)
+    tables = _tables_in(data, reading, model)
     if with_labels and isinstance(data, Dataset) and data.y is not None:
         named = replace(reading, target=reading.target or model.origin.target)
         tables = iter([labelled(concatenate(tables), data.y, named, source=None)])
@@ -62,10 +62,20 @@ def _are_paths(data: Any) -> bool:
     return all(isinstance(path, str | PathLike) for path in several)
 
 
-def _tables_in(data: Any, reading: ReadOptions) -> Iterator[Table]:
-    table = Table(as_frame(data)) if not isinstance(data, Dataset) else _as_table(data)
-    return with_side_files(with_roles([table], reading), reading)
+def _tables_in(data: Any, reading: ReadOptions, model: Model | None = None) -> Iterator[Table]:
+    return with_side_files(with_roles([_as_table(data, model)], reading), reading)
 
 
-def _as_table(data: Dataset) -> Table:
-    return Table(pl.DataFrame([*data.X, *data.others]), excluded=data.dropped)
+def _as_table(data: Any, model: Model | None) -> Table:
+    """An array or a sparse matrix has the model's columns, in their order."""
+    if isinstance(data, Dataset):
+        return Table(pl.DataFrame([*data.X, *data.others]), excluded=data.dropped)
+    from qtriage.estimators.inputs import has_names, sparse_width, to_cells  # Slow to import.
+
+    columns = list(model.origin.inputs or model.schema.kinds) if model else []
+    cells = to_cells(data, sparse_width(columns) is not None if model else None)
+    if sparse_width(cells.columns):
+        return Table(cells, kinds={cells.columns[0]: "sparse"})
+    if not has_names(data) and cells.width == len(columns):
+        cells = cells.rename(dict(zip(cells.columns, columns, strict=True)))
+    return Table(cells)

@@ -57,10 +57,7 @@ def answered(
     alone: bool,
 ) -> Iterator[Table]:
     """`alone` says that the data is one file."""
-    # The sheets of several months may have been joined with their headers.
-    lines = [dict(zip(header, row, strict=False)) for row in rows if row != header]
-    sheet = pl.DataFrame(lines, dict.fromkeys(header, pl.String))
-    answers, places = _Answers(path, sheet, alone), Places()
+    answers, places = _Answers(path, _sheet(path, header, rows), alone), Places()
     target = options.target
     for table in tables:
         if not table.cells.height:
@@ -81,14 +78,24 @@ def answered(
     yield table.closing(answers.summary())
 
 
+def _sheet(path: Path, header: list[str], rows: list[list[str]]) -> pl.DataFrame:
+    """The sheets of several months may have been joined, each under a header of its own."""
+    key, lines = header[0], []
+    for row in rows:
+        if not is_worksheet(row):
+            lines.append(dict(zip(header, row, strict=False)))
+        elif (header := row)[0] != key:
+            raise DataError(f"{path}: names some rows by {key!r}, and others by {row[0]!r}")
+    return pl.DataFrame(lines, dict.fromkeys([key, PLACE, LABEL], pl.String))
+
+
 class _Answers:
     """A line with a place counts in that file alone. One without goes by its id."""
 
     def __init__(self, path: Path, sheet: pl.DataFrame, alone: bool) -> None:
         self._path, self._alone, self._key = path, alone, sheet.columns[0]
         cells = {name: unescaped_cells(sheet[name]).replace("", None) for name in sheet.columns}
-        place = cells.get(PLACE, cells[LABEL].clear(sheet.height))
-        lines = pl.DataFrame({"key": cells[self._key], LABEL: cells[LABEL], PLACE: place})
+        lines = pl.DataFrame({"key": cells[self._key], LABEL: cells[LABEL], PLACE: cells[PLACE]})
         lines = lines.drop_nulls(LABEL).unique(maintain_order=True).with_row_index("line")
         if not lines.height:
             raise DataError(f"{path}: no row has its label filled in")
