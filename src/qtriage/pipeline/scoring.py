@@ -8,14 +8,16 @@ from itertools import compress
 import numpy as np
 import polars as pl
 
+from qtriage.blas import one_blas_thread
 from qtriage.data.keys import absent_keys, with_keys
 from qtriage.decision.policy import STRANGE, UNSURE
 from qtriage.decision.scores import REVIEW, Scores, review_verdict
 from qtriage.models.explanation import explanations
 from qtriage.models.familiarity import Marks, Oddities
-from qtriage.models.model import Model
+from qtriage.models.model import CHUNK_ROWS, Model
 from qtriage.progress import RowsDone, reported
 from qtriage.readers import PROBLEM, Paths, ReadOptions, Table, concatenate, read_batches
+from qtriage.readers.flows import Flows
 from qtriage.readers.names import require_names
 from qtriage.readers.reports.behaviour import check_counted_alike
 from qtriage.readers.walk import as_paths, is_stream
@@ -55,9 +57,8 @@ class Verdicts:
     """The features that no record had a key for."""
 
     @classmethod
-    def of(cls, model: Model, features: pl.DataFrame) -> "Verdicts":
-        scores = model.score(features)
-        oddities = model.familiarity.oddities(features, scores.unseen)
+    def of(cls, model: Model, features: pl.DataFrame, has_repeats: bool = False) -> "Verdicts":
+        scores, oddities = (_judged_once if has_repeats else _judged)(model, features)
         if oddities.blank.any():
             scores = scores._replace(review=scores.review.set(pl.Series(oddities.blank), BLANK))
         chosen, notes = scores.values.argmax(axis=1), scores.review
@@ -91,7 +92,10 @@ class Verdicts:
         if wanted is not None:
             chosen &= wanted.gather(places)
         rows = np.flatnonzero(chosen.to_numpy())
-        texts = explanations(model, self.features[rows], self.scores.values[rows].argmax(axis=1))
+        distinct, copies = _distinct(self.features[rows])
+        classes = self.scores.values[rows[distinct]].argmax(axis=1)
+        with one_blas_thread():  # Its threads would spin between these many small products.
+            texts = explanations(model, self.features[rows[distinct]], classes).gather(copies)
         blank = pl.Series(dtype=pl.String).clear(len(self.predictions))
         return replace(self, explanations=blank.scatter(places.gather(rows), texts))
 
@@ -110,6 +114,26 @@ class Verdicts:
             best_guesses=None if self.best_guesses is None else self.best_guesses.gather(own_row),
             novelty=None if self.novelty is None else self.novelty.gather(own_row),
         )
+
+
+def _judged(model: Model, features: pl.DataFrame) -> tuple[Scores, Oddities]:
+    scores = model.score(features)
+    return scores, model.familiarity.oddities(features, scores.unseen)
+
+
+def _judged_once(model: Model, features: pl.DataFrame) -> tuple[Scores, Oddities]:
+    distinct, places = _distinct(features)
+    scores, (blank, *faults) = _judged(model, features[distinct])
+    marks = ({name: rows[places] for name, rows in fault.items()} for fault in faults)
+    return Scores._make(part[places] for part in scores), Oddities(blank[places], *marks)
+
+
+def _distinct(features: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The number of one row of each set of equal rows, and each row's place among those."""
+    places = features.hash_rows().rank("dense").to_numpy().astype(np.intp) - 1
+    rows = np.zeros(places.max(initial=-1) + 1, np.intp)
+    rows[places] = np.arange(len(places))
+    return rows, places
 
 
 def _is_illegible(scores: Scores) -> pl.Series:
@@ -141,7 +165,11 @@ def score(model: Model, table: Table, explain: bool = False, novelty: bool = Fal
     features, bad_cells = readable_features(model, table)
     problems = table.cells.get_column(PROBLEM, default=pl.Series(dtype=pl.String))
     absent = absent_keys(table, model.schema.columns)
-    verdicts = replace(Verdicts.of(model, features), bad_cells=bad_cells, absent=absent)
+    # Most flows repeat another: a scan sends every address the same packet.
+    has_repeats = features.height > CHUNK_ROWS and Flows.of(table) is not None
+    verdicts = replace(
+        Verdicts.of(model, features, has_repeats), bad_cells=bad_cells, absent=absent
+    )
     if novelty or (len(model.classes) == 1 and model.has_novelty):
         ranks = model.novelty(features, verdicts.scores.probabilities)
         verdicts = replace(verdicts, novelty=pl.Series(ranks))

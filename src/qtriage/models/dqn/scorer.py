@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 from qtriage.decision.scores import Scores, review_reasons
 from qtriage.encoders.table import TableEncoder
 from qtriage.models.calibration import Calibration
+from qtriage.models.dqn.lookup import Lookup
 from qtriage.models.protocol import Scorer
 from qtriage.qlearning.network import Architecture, forward
 from qtriage.qlearning.states import EncodedRows
@@ -29,8 +30,12 @@ class Network(Struct, frozen=True):
     ) -> np.ndarray:
         """The outputs for the `chosen` row numbers, or for all rows."""
         chosen = np.arange(len(rows.dense)) if chosen is None else chosen
-        size = max(64, CACHED_INPUTS // len(self.weights["hidden0.weight"]))
+        is_many = len(chosen) > DOUBLE_PRECISION_ROWS
+        lookup = Lookup.of(self.encoder.expansion, self.weights) if is_many else None
+        size = max(64, CACHED_INPUTS // len((lookup or self).weights["hidden0.weight"]))
         batches = (chosen[first : first + size] for first in range(0, len(chosen) or 1, size))
+        if lookup:
+            return np.concatenate([lookup.outputs(self.architecture, rows, at) for at in batches])
         inputs = (self.encoder.inputs(rows, batch).astype(dtype, copy=False) for batch in batches)
         return np.concatenate([forward(self.architecture, self.weights, batch) for batch in inputs])
 
