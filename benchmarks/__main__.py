@@ -11,7 +11,7 @@ from importlib import import_module
 
 NAMES = ["quality", "traces", "fit", "engine", "sharding", "forget"]
 NAMES += ["read", "predict", "serve", "memory", "decisions", "shapes"]
-NAMES += ["labelling", "doubtful_labels", "novelty", "drift"]
+NAMES += ["queues", "labelling", "doubtful_labels", "novelty", "drift"]
 
 
 def cell(value: object) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from qtriage.data.synthetic import synthetic_flows
+from qtriage.data.synthetic import synthetic_capture, synthetic_flows
 
 ORDINARY = "NtOpenFile NtReadFile NtClose LdrLoadDll RegOpenKeyExW GetSystemInfo".split()
 FAMILIES = {
@@ -43,6 +43,46 @@ def flows():
     april.sample(20, seed=0).drop("label").write_csv("live.csv")
     april.filter(label="flood")[0].drop("label").write_ndjson("flow.json")
     Path("costs.csv").write_text("true,predicted,cost\nexfiltration,benign,20\n")
+
+
+def zeek_log(folder, name, records):
+    header = f"#separator \\x09\n#path\t{name}\n#fields\t"
+    folder.mkdir(parents=True, exist_ok=True)
+    text = records.write_csv(separator="\t", null_value="-", float_precision=6)
+    (folder / f"{name}.log").write_text(header + text)
+
+
+def zeek_day(folder, day):
+    flows = synthetic_capture(day).gather_every(4).with_row_index("number")
+    records = flows.select(
+        "ts",
+        pl.format("C{}x{}", day, "number").alias("uid"),
+        pl.col("src_ip").alias("id.orig_h"),
+        (49152 + pl.col("number")).alias("id.orig_p"),
+        pl.col("dst_ip").alias("id.resp_h"),
+        pl.col("dst_port").alias("id.resp_p"),
+        *("proto", "service", "duration"),
+        orig_bytes="bytes_sent",
+        resp_bytes="bytes_received",
+        conn_state="state",
+        orig_pkts="packets",
+    )
+    zeek_log(folder, "conn", records)
+    server = pl.format("host-{}.example", pl.col("id.resp_h").str.split(".").list.last())
+    handshakes = records.filter(service="ssl").select(*records.columns[:6], server_name=server)
+    zeek_log(folder, "ssl", handshakes)
+
+
+def zeek():
+    for day in range(3):
+        zeek_day(Path(f"incident/2024-03-0{day + 1}"), day)
+    zeek_day(Path("today"), 9)
+    Path("rules.csv").write_text(
+        "label,host,port,end\n"
+        "malicious,203.0.113.0/27,,2024-03-03\n"
+        "malicious,192.0.2.200,4444,\n"
+        "benign,,,\n"
+    )
 
 
 def traces(prefix, families=FAMILIES):
@@ -93,5 +133,6 @@ if __name__ == "__main__":
         answer(sys.argv[1])
     else:
         flows()
+        zeek()
         malware()
         next_month()

@@ -27,7 +27,7 @@ def scored(capture, model):
     return capture.with_columns(threat=1 - benign.astype(float), said=classifier.predict(capture))
 
 
-def test_conversations_have_the_sums_of_their_flows_in_order_of_mean_score(
+def test_conversations_have_the_sums_of_their_flows_in_order_of_score(
     qtriage, saved, model, capture, scored
 ):
     qtriage("queue", model, saved(capture), "-o", "queue.csv")
@@ -43,7 +43,8 @@ def test_conversations_have_the_sums_of_their_flows_in_order_of_mean_score(
     both = found.join(expected, left_on=ends, right_on=ENDS, maintain_order="left")
     assert both["rank"].to_list() == list(range(1, expected.height + 1))
     assert both["score"].is_sorted(descending=True)
-    np.testing.assert_allclose(both["score"], both["threat"], atol=1e-5)
+    odds = both["threat"] / (1 - both["threat"]) * both["len"] / (both["len"] + 1)
+    np.testing.assert_allclose(both["score"], odds / (1 + odds), atol=1e-5)
     np.testing.assert_allclose(both["first_seen"].dt.epoch("us") / 1e6, both["ts"], rtol=1e-14)
     assert both["rows", "alerts", "bytes_sent"].rows() == both["len", "alarms", "sent"].rows()
     assert set(found["destination"][:2]) == {"203.0.113.1", "203.0.113.2"}
@@ -140,7 +141,7 @@ def test_a_model_of_benign_traffic_alone_ranks_by_novelty(qtriage, saved, captur
     first = result.csv().row(0, named=True)
     assert (first["destination"], first["verdict"]) == ("203.0.113.99", "review")
     novelty = qtriage("predict", "model", path).csv()["novelty"].cast(float)
-    assert float(first["score"]) == pytest.approx(novelty[-3:].mean(), abs=1e-9)
+    assert float(first["score"]) == pytest.approx(1 - (1 - novelty[-3:].mean()) * 4 / 3)
 
 
 def test_names_stay_text_on_the_terminal_and_in_csv(qtriage, saved, model, capture):
@@ -192,3 +193,14 @@ def test_the_page_works_offline_sorts_filters_and_keeps_text_as_text(
     assert page.inner_text("#count") == "Nothing matches"
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     assert [getattr(event, "url", event) for event in events] == [page.url]
+
+
+def test_many_flows_get_the_verdicts_and_notes_that_a_few_get(qtriage, saved, model, capture):
+    few = capture[:900].with_columns(pl.col("state").replace("REJ", "new"))
+    many = qtriage("predict", model, saved(pl.concat([few] * 20))).csv()
+    alone = qtriage("predict", model, saved(few)).csv()
+    assert alone["note"].count() > 0
+    assert many[-900:]["prediction", "note"].equals(alone["prediction", "note"])
+    np.testing.assert_allclose(
+        many[-900:]["p_scan"].cast(float), alone["p_scan"].cast(float), atol=1e-5
+    )

@@ -55,7 +55,13 @@ def follow(qtriage, serving, monkeypatch):
 
 def test_intrusion_flows(follow):
     pytest.importorskip("onnxruntime")
-    _, _, trained, compared, streamed, served, _ = follow("tutorial-flows.md")
+    validated, _, queued, _, alerts, *rest = follow("tutorial-flows.md")
+    assert re.search(r"malicious +12\n", validated.out)
+    assert "port 4444): matched no row" in validated.err
+    assert re.search(r"^1 +malicious .* 203\.0\.113\.9\d:", queued.out, re.MULTILINE)
+    assert "host-91.example" in queued.out
+    assert set(pl.read_ndjson(alerts.out.encode())["event"].struct["kind"]) == {"alert"}
+    _, _, trained, compared, streamed, served, _ = rest
     assert "of 16,000 held-out 'benign' rows" in trained.err
     assert "False alarms on this data" in compared.err
     assert pl.read_ndjson(streamed.out.encode())["explanation"].count() == 20

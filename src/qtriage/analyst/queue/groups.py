@@ -36,7 +36,11 @@ def within_batch(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
 
 
 def across_batches(lines: pl.DataFrame) -> pl.DataFrame:
-    """A group's score is the mean. It shows the highest-scoring row of its commonest verdict."""
+    """A group shows the highest-scoring row of its commonest verdict.
+
+    Its score is its rows' mean, with the odds cut to n / (n + 1) of themselves. A mean of few rows
+    is high by chance more often, and a capture has many such groups.
+    """
     is_alone = pl.col("key").is_unique()
     lines, alone = lines.remove(is_alone), lines.filter(is_alone)
     ordered = lines.sort(
@@ -52,8 +56,9 @@ def across_batches(lines: pl.DataFrame) -> pl.DataFrame:
             lists["times"].list.sort(nulls_last=True).list.head(TIMES_KEPT),
             lists["names"].list.unique(maintain_order=True).list.head(NAMES_SHOWN),
         )
-    mean = (pl.col("total") / pl.col("rows")).round(_DECIMALS)
-    return pl.concat([alone, merged]).with_columns(score=mean).drop("total")
+    total, rows = pl.col("total"), pl.col("rows")
+    score = (total / (rows + 1 - total / rows)).round(_DECIMALS)
+    return pl.concat([alone, merged]).with_columns(score=score).drop("total")
 
 
 def by_host(conversations: pl.DataFrame) -> pl.DataFrame:

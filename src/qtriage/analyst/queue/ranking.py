@@ -1,7 +1,8 @@
 """Batches of rows to a ranked queue, in bounded memory."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import BinaryIO
@@ -73,18 +74,14 @@ def rank(
         raise SettingsError(f"--top is 1 or more, not {top}.")
     if len(model.classes) == 1:
         model.novelties()
-    scoring = _Scoring(model, Threats.of(model, benign))
-    batches = scoring.batches(tables)
-    first = next(batches, None)
-    if first is None:
-        raise DataError(" ".join(["The data has no rows to rank.", *scoring.tally.notes()]))
-    layout = Layout.of(first[0], model, by, ReadOptions(id=id))
     with ExitStack() as stack:
-        features = Spill(stack)
-        lines = _lines(chain([first], batches), layout, features, min(top, EXPLAINED))
-        del first
-        ranked, count = groups.leaders(_whole_groups(lines, layout, stack), top)
-        why = _reasons(model, ranked["row"], features)
+        scoring = _Scoring(model, Threats.of(model, benign), by, ReadOptions(id=id), Spill(stack))
+        lines = stack.enter_context(closing(_beside_reading(scoring.lines, tables)))
+        first = next(lines, None)
+        if first is None or (layout := scoring.layout) is None:
+            raise DataError(" ".join(["The data has no rows to rank.", *scoring.tally.notes()]))
+        ranked, count = groups.leaders(_whole_groups(chain([first], lines), layout, stack), top)
+        why = _reasons(model, ranked["row"], scoring.features)
     if "times" in ranked.columns:
         ranked = groups.with_timing(ranked)
     return Queue(
@@ -100,33 +97,45 @@ def rank(
     )
 
 
-Batch = tuple[Table, pl.DataFrame, pl.DataFrame]
-"""Readable rows: their cells, their `row`, `verdict`, `score` and `alert`, and their features."""
-
-
 @dataclass
 class _Scoring:
     model: Model
     threats: Threats
+    by: str | None
+    reading: ReadOptions
+    features: Spill
+    """Of each row that may come to need a reason."""
+    layout: Layout | None = None
     tally: Tally = field(default_factory=Tally)
     alerts: int = 0
     unread: int = 0
 
-    def batches(self, tables: Iterable[Table]) -> Iterator[Batch]:
-        for table in tables:
-            verdicts = score(self.model, table)
-            scored = self._scored(verdicts, first_row=self.tally.rows + 1)
-            self.tally.add(table, verdicts)
-            self.alerts += int(scored["alert"].sum())
-            self.unread += verdicts.predictions.null_count()
-            if verdicts.predictions.has_nulls():
-                readable = verdicts.predictions.is_not_null()
-                table, scored = (
-                    replace(table, cells=table.cells.filter(readable)),
-                    scored.filter(readable),
-                )
-            if scored.height:
-                yield table, scored, verdicts.features
+    def lines(self, table: Table) -> pl.DataFrame | None:
+        """This batch's part of the groups, if it has a readable row."""
+        verdicts = score(self.model, table)
+        scored = self._scored(verdicts, first_row=self.tally.rows + 1)
+        self.tally.add(table, verdicts)
+        self.alerts += int(scored["alert"].sum())
+        self.unread += verdicts.predictions.null_count()
+        if verdicts.predictions.has_nulls():
+            readable = verdicts.predictions.is_not_null()
+            table = replace(table, cells=table.cells.filter(readable))
+            scored = scored.filter(readable)
+        if not scored.height:
+            return None
+        self.layout = self.layout or Layout.of(table, self.model, self.by, self.reading)
+        rows = scored.hstack(self.layout.evidence(table))
+        if self.layout.keys:
+            lines = groups.within_batch(rows, self.layout.keys)
+            shown = lines["row"]
+        else:
+            lines = rows.with_columns(
+                rows=pl.lit(1, pl.Int64), alerts=pl.col("alert").cast(pl.Int64)
+            )
+            shown = groups.leaders([lines], EXPLAINED)[0]["row"]
+        chosen = verdicts.features[scored["row"].search_sorted(shown)]
+        self.features.add(pl.DataFrame({"row": shown, "features": chosen.to_struct()}))
+        return lines
 
     def _scored(self, verdicts: Verdicts, first_row: int) -> pl.DataFrame:
         return pl.DataFrame(
@@ -162,23 +171,18 @@ class _Scoring:
         return warnings
 
 
-def _lines(
-    batches: Iterable[Batch], layout: Layout, kept: Spill, explained: int
-) -> Iterator[pl.DataFrame]:
-    """Each batch's part of the groups. Keeps the features of each row that may need a reason."""
-    for table, scored, features in batches:
-        rows = scored.hstack(layout.evidence(table))
-        if layout.keys:
-            lines = groups.within_batch(rows, layout.keys)
-            shown = lines["row"]
-        else:
-            lines = rows.with_columns(
-                rows=pl.lit(1, pl.Int64), alerts=pl.col("alert").cast(pl.Int64)
-            )
-            shown = groups.leaders([lines], explained)[0]["row"]
-        chosen = features[scored["row"].search_sorted(shown)]
-        kept.add(pl.DataFrame({"row": shown, "features": chosen.to_struct()}))
-        yield lines
+def _beside_reading(
+    work: Callable[[Table], pl.DataFrame | None], tables: Iterable[Table]
+) -> Generator[pl.DataFrame, None, None]:
+    """Work on each batch while the next is read. No third is held, since batches are large."""
+    with ThreadPoolExecutor(1) as worker:
+        running: Future[pl.DataFrame | None] = worker.submit(lambda: None)
+        for table in chain(tables, [None]):
+            done = running.result()
+            if table is not None:
+                running = worker.submit(work, table)
+            if done is not None:
+                yield done
 
 
 def _whole_groups(

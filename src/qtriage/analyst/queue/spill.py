@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-HELD_BYTES = 48 * 2**20
-_BUCKETS = 32
+HELD_BYTES = 40 * 2**20
+_BUCKETS = 64
 
 
 class Spill:
