@@ -60,7 +60,7 @@ def test_the_first_rule_wins_the_default_comes_last_and_each_is_accounted_for(re
 
 
 def test_an_answer_outranks_a_rule_and_without_a_default_rows_stay_unlabelled(read):
-    table = read(FLOWS, label_rules="label,host\nc2,10.0.0.5\n", labels="id,label\nb,fine\n")
+    table = read(FLOWS, label_rules="label,host\nc2,10.0.0.5\n```\n", labels="id,label\nb,fine\n")
     assert table.cells["label"].to_list() == ["c2", "fine", None, None, None]
     assert "no rule matched 3 rows" in table.notes[-1]
 

@@ -17,7 +17,7 @@ from qtriage.readers.times import lacks_zone, to_moments
 
 ADDRESSES = ("source", "destination", "host")
 CONDITIONS = (*ADDRESSES, "port", "protocol", "start", "end")
-_REMARKS = ("note", "notes", "comment", "description", "reason")
+_REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks", "description", "reason")
 _IPV6 = 2**32
 """IPv6 addresses are numbered on from the last of IPv4."""
 _DAY = 86_400_000_000
@@ -49,7 +49,7 @@ def read_rules(path: Path) -> tuple[list[Rule], list[str]]:
     lines = [
         (line, row)
         for line, row in enumerate(read_rows(path), 1)
-        if any(row) and not row[0].startswith("#")
+        if any(row) and not row[0].startswith(("#", "```"))
     ]
     header = _header(path, lines[0][1] if lines else [])
     rules = []
