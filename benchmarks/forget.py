@@ -27,7 +27,7 @@ def in_python(runs: int) -> dict:
     calls = lambda: model.forget(next(ids)), lambda: DQNClassifier().fit(task.X, task.y)
     median_seconds(*calls, runs=1)
     case = "nsl-kdd, 5 shards, warm, against the unsharded model"
-    return result("forget", case, *median_seconds(*calls, runs=runs), "s", "3x")
+    return result("forget", case, *median_seconds(*calls, runs=runs), "s", "4x")
 
 
 def by_command(rows: int, shards: int, runs: int) -> dict:
@@ -44,7 +44,7 @@ def by_command(rows: int, shards: int, runs: int) -> dict:
             (folder / "ids.txt").write_text(flows["id"][int(row)])
             forgetting.append(_seconds(folder, "forget", "model", "--ids", "ids.txt"))
     case = f"{rows:,} rows, {shards} shards, whole commands, one job, against the sharded model"
-    return result("forget", case, statistics.median(forgetting), training, "s", "10x")
+    return result("forget", case, statistics.median(forgetting), training, "s", "20x")
 
 
 def _common_rows(labels: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from pathlib import Path
 from qtriage.errors import SettingsError
 from qtriage.readers import ReadOptions, read_table
 from qtriage.readers.names import match_names
+from qtriage.schema.number_style import settle_marks, with_plain_numbers
 
 _COLUMNS = ("true", "predicted", "cost")
 
@@ -17,8 +18,10 @@ def read_costs(path: Path) -> object:
             return json.loads(path.read_bytes())
         except ValueError as error:
             raise SettingsError(f"Cannot read costs from {path}: {error}.") from None
-    cells = read_table(path, ReadOptions(id="true", target="predicted")).cells
-    found = match_names(_COLUMNS, cells.columns)
+    table = read_table(path, ReadOptions(id="true", target="predicted"))
+    found = match_names(_COLUMNS, table.cells.columns)
+    classes = [found.get("true", table.cells.columns[0]), found.get("predicted", "")]
+    cells = with_plain_numbers(table.cells, settle_marks(table.cells, table.separator, classes))
     if len(found) == len(_COLUMNS):
         entries = cells[list(found.values())].rows()
     elif "cost" in found or not cells.height:
