@@ -64,10 +64,11 @@ def test_with_few_held_out_rows_the_weights_stay_near_a_mild_default():
     assert 1 < default[1] / default[0] < (counts[0] / counts[1]) ** 0.5
 
     def departure(rows):
-        scores = HeldOut(*(part[-rows:] for part in two_gaussians(20_000, 200, 1.5)[1]))
+        scores = HeldOut(*(part[rows] for part in held_out))
         return abs(np.log(np.divide(*class_weights(scores, counts)) / np.divide(*default)))
 
-    assert departure(10) < departure(20_000) / 2
+    held_out, tens = two_gaussians(20_000, 200, 1.5)[1], np.arange(20_000).reshape(10, -1).T[::20]
+    assert np.mean([departure(rows) for rows in tens]) < departure(slice(None)) / 2
 
 
 def test_with_three_classes_it_beats_a_fixed_exponent_at_either_end():
