@@ -20,7 +20,7 @@ SCRIPTS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 # For each task: what to install, and what to run.
 TASKS = {
     "demo": (".", [["qtriage", "demo"]]),
-    "test": (".[test]", [["pytest"]]),
+    "test": (".[test]", [["pytest", "-n", "auto", "--maxprocesses", "4", "--dist", "loadfile"]]),
     "test-baselines": (".[test-baselines]", [["pytest", "tests/baselines"]]),
     "lint": (
         ".[test,lint]",

@@ -8,7 +8,7 @@ from functools import partial
 import pytest
 
 from qtriage.errors import QtriageError
-from qtriage.workers import run_all, run_calls
+from qtriage.workers import count_jobs, run_all, run_calls
 
 BUSY_PARENT = """
 import os, signal, time
@@ -24,6 +24,7 @@ except KeyboardInterrupt:
 
 
 def test_one_job_runs_in_a_reused_pinned_process():
+    count_jobs(None)  # It imports joblib, which sets a variable of its own.
     before = dict(os.environ)
     first, second, threads = run_all([os.getpid, os.getpid, partial(os.getenv, "PJRT_NPROC")], 1)
     assert first == second != os.getpid()
