@@ -113,7 +113,7 @@ SOUND = [
     json.dumps({"behavior": {"processes": [{"pid": 1, "calls": [{"api": "A"}]}]}}).encode(),
     json.dumps([{"apis": [{"api_name": "A"}], "network_events": {"dns": [{}]}}]).encode(),
     json.dumps([{"a": [1], "b": {"c": 1}}, {"a": [], "b": None}]).encode(),
-    gzip.compress(b"a,b\n1,2\n"),
+    gzip.compress(b"a,b\n1,2\n", mtime=0),
 ]
 
 

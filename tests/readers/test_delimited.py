@@ -116,7 +116,7 @@ def test_a_short_row_of_numbered_features_is_refused(read):
     [
         ("", "the file is empty"),
         ("1.5,2,tcp\n2.5,3,udp\n", "line 1: holds values where the header should be"),
-        (gzip.compress(CLEAN.encode())[:-12], "cannot be read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be read"),
         (b"\x7fELF" + bytes(range(256)) * 4, "is not text"),
         (b"\xd4\xc3\xb2\xa1" + bytes(40), "is a packet capture"),
     ],
