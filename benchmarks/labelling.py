@@ -15,7 +15,7 @@ from benchmarks.timelines import apigraph_months, mlran_families
 from qtriage import FusionClassifier, suggest
 
 YEARS, BUDGETS, TARGET_BUDGET = (2013, 2014, 2015), (10, 25, 50, 100, 200), 50
-FAMILY_PERIODS, FAMILY_BUDGET, FAMILY_SEEDS = 7, 10, 3
+FAMILY_PERIODS, FAMILY_BUDGET, SEEDS = 7, 10, 3
 
 Step = Callable[[pl.DataFrame, pl.DataFrame, int, int], tuple[np.ndarray, np.ndarray]]
 """From the labelled rows, a period's rows, a budget and a seed: verdicts, and the rows to label."""
@@ -24,11 +24,13 @@ Step = Callable[[pl.DataFrame, pl.DataFrame, int, int], tuple[np.ndarray, np.nda
 def run(quick: bool) -> list[dict]:
     years, rows = YEARS[:1] if quick else YEARS, []
     for budget in [TARGET_BUDGET] if quick else BUDGETS:
-        scores = [np.mean(monthly_f1(step, budget, years)) for step in (ours, most_unsure)]
+        seeds = range(SEEDS if budget == TARGET_BUDGET and not quick else 1)
+        own = np.mean([monthly_f1(ours, budget, years, seed) for seed in seeds])
+        scores = [own, np.mean(monthly_f1(most_unsure, budget, years))]
         target = "0.906" if budget == TARGET_BUDGET else ""
         rows.append(result("labelling", f"apigraph, {budget} a month", *scores, "F1", target))
     for name, peer in ("most unsure", most_unsure), ("random", at_random):
-        scores = [family_f1(step, 1 if quick else FAMILY_SEEDS) for step in (ours, peer)]
+        scores = [family_f1(step, 1 if quick else SEEDS) for step in (ours, peer)]
         rows.append(result("labelling", f"MLRan's families; {name}", *scores, "macro-F1"))
     return rows
 
