@@ -49,7 +49,7 @@ def test_it_names_a_changed_unit_and_unseen_values(qtriage, saved, later, model)
     moved = saved(later[:2000].with_columns(pl.col("duration") * 1000, state=pl.lit("\x1b[2Jnew")))
     printed = qtriage("drift", model, moved, status=6).out
     assert "times as much" in printed
-    assert r"Never seen in 'state', in 100% of rows: '\x1b[2Jnew'" in printed
+    assert r"rare in training, in 100% of 'state': '\x1b[2Jnew'" in printed
     report = qtriage("drift", model, moved, "--json", status=6).json()
     columns = {
         each["name"] for each in report["shifts"] if each["drifted"] and each["part"] == "column"

@@ -1,6 +1,6 @@
 import polars as pl
 import pytest
-from sklearn.metrics import f1_score
+from sklearn.metrics import f1_score, roc_auc_score
 
 from qtriage import load
 
@@ -51,3 +51,13 @@ def test_a_model_remembers_its_label_map(qtriage, saved, flows, tmp_path):
     remembered = qtriage("evaluate", "merged", "flows.csv", "--json").json()
     assert (remembered["rows"], remembered["per_class"]["benign"]["support"]) == (996, 855)
     assert remembered["per_class"] == given["per_class"]
+
+
+def test_a_model_of_one_class_is_judged_by_its_novelty(qtriage, saved, flows):
+    qtriage("train", saved(flows[::2].filter(label="benign"), "benign.csv"), "-o", "one")
+    data, is_threat = saved(flows[1::2]), flows[1::2]["label"] != "benign"
+    found = qtriage("evaluate", "one", data, "--json", "--html", "report.html").json()
+    novelty = qtriage("predict", "one", data).csv()["novelty"].cast(float)
+    assert found["roc_auc"] == pytest.approx(roc_auc_score(is_threat, novelty), abs=1e-3)
+    assert (found["roc_auc"] > 0.7, found["log_loss"]) == (True, None)
+    assert "one class" in qtriage("export", "one", "--onnx", "one.onnx", status=2).err

@@ -65,6 +65,13 @@ def test_an_answer_outranks_a_rule_and_without_a_default_rows_stay_unlabelled(re
     assert "no rule matched 3 rows" in table.notes[-1]
 
 
+def test_rules_outrank_the_data_s_own_labels_also_beside_a_few_answers(read):
+    flows = FLOWS.replace("\n", ",own\n").replace("own", "label", 1)
+    rules, answers = "label,host\nc2,10.0.0.5\nfine,\n", "id,stands_for,label\nb,1,scan\n"
+    labels = read(flows, label_rules=rules, labels=answers).cells["label"]
+    assert labels.to_list() == ["c2", "scan", "fine", "fine", "fine"]
+
+
 @pytest.mark.parametrize(
     ("rules", "cause"),
     [

@@ -58,4 +58,5 @@ def _show_drift(found: "Drift", rows: int) -> None:
     for shift in sorted(columns, key=lambda shift: -shift.unseen_share)[:_SHOWN]:
         if shift.unseen:
             share = percent(shift.unseen_share)
-            show(f"Never seen in {shift.name!r}, in {share} of rows: {listed(shift.unseen)}.")
+            values = listed(shift.unseen)
+            show(f"Unseen or rare in training, in {share} of {shift.name!r}: {values}.")

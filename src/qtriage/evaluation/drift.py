@@ -76,7 +76,7 @@ def measure_drift(model: Model, features: pl.DataFrame) -> Drift:
         strange = float(np.mean(ranks > 1 - STRANGE_SHARE))
         shifts.append(_novelty(model, strange, tests))
     else:
-        notes.append("This model has no novelty, so that was not compared. Train it again.")
+        notes.append("This model has no novelty, so that was not compared.")
     shifts.sort(key=lambda shift: (not shift.drifted, -shift.index, shift.name))
     return Drift(any(shift.drifted for shift in shifts), features.height, shifts, strange, notes)
 

@@ -99,7 +99,7 @@ def evaluate(
         places = pl.DataFrame({"id": ids}).with_row_index("row", offset=rows + 1)
         rows += len(labels)
         for marking, verdicts in zip(marked, found, strict=True):
-            marking.add(outcomes_of(marking.model, verdicts, labels), places)
+            marking.add(verdicts, labels, places)
         if sample:
             sample.add(table, found[0].predictions)
     if not rows:
@@ -133,7 +133,10 @@ class _Marking:
         self._written: Counter[str | None] = Counter()
         self._mistakes: list[Mistake] = []
 
-    def add(self, outcomes: Outcomes, places: pl.DataFrame) -> None:
+    def add(self, verdicts: Verdicts, written: pl.Series, places: pl.DataFrame) -> None:
+        outcomes = outcomes_of(self.model, verdicts, written)
+        if verdicts.novelty is not None:  # Unasked, only a model of one class gives it.
+            outcomes = replace(outcomes, probabilities=1 - verdicts.novelty.to_numpy()[:, None])
         readable = outcomes.verdicts.is_not_null()
         self._written.update(dict(outcomes.labels.filter(readable).value_counts().iter_rows()))
         labels, _ = align_labels(outcomes.labels, outcomes.classes)
@@ -163,6 +166,8 @@ class _Marking:
                 f"No label in the column {target!r} is one of the model's classes, "
                 f"{listed(classes)}. Is it the right --target?"
             )
+        if len(classes) == 1:
+            notes.append(f"The areas say how well novelty tells {classes[0]!r} from all the rest.")
         if totals.rankings.binned:
             notes.append("With so many scores, the areas and curves come from fine bins of them.")
         notes = [*first_notes, *self.tally.notes(), *notes, *_false_alarms(self.model, totals)]

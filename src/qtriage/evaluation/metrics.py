@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from qtriage.evaluation.rankings import Ranking, Rankings
+from qtriage.evaluation.rankings import Rankings
 from qtriage.schema.labels import class_counts
 from qtriage.statistics import f1_scores
 
@@ -136,11 +136,12 @@ class Totals:
                 recall.item(i),
                 f1.item(i),
                 support.item(i),
-                *_areas(self.rankings.get(name), support.item(i) / rows),
+                *self._areas(name, support.item(i) / rows),
             )
             for i, name in enumerate(labels)
         }
         _, stated, right = self.calibration_in(_CALIBRATION_BINS)
+        has_loss = self._trained_rows and len(self.classes) > 1
         return Metrics(
             rows=rows,
             macro_f1=float(f1.mean()),
@@ -148,12 +149,24 @@ class Totals:
             accuracy=float(np.trace(counts) / rows),
             roc_auc=_mean([scores.roc_auc for scores in per_class.values()]),
             pr_auc=_mean([scores.pr_auc for scores in per_class.values()]),
-            log_loss=self._loss / self._trained_rows if self._trained_rows else None,
+            log_loss=self._loss / self._trained_rows if has_loss else None,
             calibration_error=float(np.abs(stated - right).sum() / rows),
             per_class=per_class,
             confusion=Confusion(labels, verdicts, counts.tolist()),
             untrained_classes=[name for name in labels if name not in self.classes],
             absent_classes=[name for name in self.classes if name not in labels],
+        )
+
+    def _areas(self, name: str, share: float) -> tuple[float | None, float | None]:
+        ranking = self.rankings.get(name)
+        if share == 1 or (ranking is None and len(self.classes) == 1):
+            return None, None
+        if ranking is None:  # The model lacks the class. This is what any constant score gets.
+            return 0.5, share
+        members, scores, rows = ranking
+        return (
+            float(roc_auc_score(members, scores, sample_weight=rows)),
+            float(average_precision_score(members, scores, sample_weight=rows)),
         )
 
 
@@ -180,18 +193,6 @@ def precision_recall_f1(counts: NDArray[np.number]) -> tuple[Floats, Floats, Flo
     actual, predicted = counts.sum(axis=1), counts.sum(axis=0)[: len(hits)]
     precision = np.divide(hits, predicted, out=np.zeros_like(hits), where=predicted > 0)
     return precision, hits / actual, f1_scores(hits, actual, predicted)
-
-
-def _areas(ranking: Ranking | None, share: float) -> tuple[float | None, float | None]:
-    if share == 1:
-        return None, None
-    if ranking is None:  # The model lacks the class. This is what any constant score gets.
-        return 0.5, share
-    members, scores, rows = ranking
-    return (
-        float(roc_auc_score(members, scores, sample_weight=rows)),
-        float(average_precision_score(members, scores, sample_weight=rows)),
-    )
 
 
 def class_numbers(names: pl.Series, known: Sequence[str]) -> NDArray[np.int64]:

@@ -65,6 +65,8 @@ def to_onnx(model: Model) -> onnx.ModelProto:
 
 
 def _check_kinds(model: Model) -> None:
+    if len(model.classes) == 1:
+        raise SettingsError(f"A model of one class does not export to ONNX. {_OTHER_WAYS}")
     for name, kind in model.schema.kinds.items():
         if kind not in ("number", "category"):
             raise SettingsError(

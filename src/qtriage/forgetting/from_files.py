@@ -49,6 +49,11 @@ def corrections_in(store: Store, reading: ReadOptions) -> Corrections:
             ids, labels, id_ = ids[1:], labels[1:], ids[0]
     elif label and id_:
         ids, labels = (columns[header.index(name)][1:] for name in (id_, label))
+    elif counts_rows:
+        raise DataError(
+            f"{path} needs a column of ids, and only counts the rows of a file. For a model "
+            "without ids, give it to `train DATA --labels`."
+        )
     else:
         raise DataError(
             f"{path} needs a column of ids and one of labels. Name them with --id and --target."

@@ -70,9 +70,9 @@ class Model(Struct, frozen=True, dict=True, kw_only=True):
         """One for each shard. Raises ModelError where there is none."""
         if not self.has_novelty:
             raise ModelError(
-                "This model cannot tell how new a row is: qtriage 0.1.0 trained it, or it had "
-                "under a dozen different rows. Train it again. A sharded model also gains that "
-                "from its next forget or add."
+                "This model cannot tell how new a row is. If it, or each of its shards, had under "
+                "a dozen different rows, it needs more. If not, it was saved in format 1. Train it "
+                "again, which the next forget or add does for a sharded model."
             )
         return self.policy.novelties
 

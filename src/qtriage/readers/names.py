@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from functools import lru_cache
 
 from qtriage.errors import DataError
+from qtriage.readers.table import FILE, HASHES, PROBLEM
 
 _CALLS = re.compile(r"(api|call|syscall|import|trace|sequence)s?(call|sequence|list|id)?s?")
 _LABEL = re.compile(r"labels?|class|family|category|target|type|y")
@@ -93,6 +94,7 @@ def require_names(wanted: Iterable[str], present: Sequence[str], role: str) -> l
     if not missing:
         return [found[name] for name in wanted]
     used = set(found.values())
+    present = [column for column in present if column not in (FILE, HASHES, PROBLEM)]
     spare = {name_key(column): column for column in present if column not in used}
     candidates = spare or {name_key(column): column for column in present}
     message = f"The {role} column {missing[0]!r} is missing."

@@ -68,7 +68,9 @@ def answered(
         target = find_column(columns, target) or target or own or LABEL
         known = table.cells[own] if own else pl.Series(dtype=pl.String).clear(table.cells.height)
         known = known.cast(pl.String)
-        labels = answers.for_rows(table, places.of(table), known).fill_null(known)
+        labels = answers.for_rows(table, places.of(table), known)
+        if not options.label_rules:  # Rules replace the data's own labels, and fill the gaps.
+            labels = labels.fill_null(known)
         yield replace(
             table,
             cells=table.cells.with_columns(labels.alias(target)),
