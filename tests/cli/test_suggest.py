@@ -127,3 +127,19 @@ def test_refusals(qtriage, saved, flows, model):
     assert "no rows" in qtriage("suggest", model, empty, "--budget", 1, status=3).err
     released = Path(__file__).parents[1] / "models/released/format-1/dqn"
     assert "Train it again" in qtriage("suggest", released, data, "--budget", 1, status=4).err
+
+
+def test_answers_in_json_lines_go_back_as_they_are(qtriage, saved, model, later):
+    new = saved(later.drop("label"))
+    qtriage("suggest", model, new, "--budget", 3, "-o", "answers.jsonl")
+    pl.read_ndjson("answers.jsonl").with_columns(label=pl.lit("x")).write_ndjson("answers.jsonl")
+    qtriage("extract", new, "--labels", "answers.jsonl", "-o", "rows.csv")
+    assert pl.read_csv("rows.csv")["label"].drop_nulls().to_list() == ["x"] * 3
+
+
+def test_ids_that_count_rows_never_relabel_those_of_another_file(qtriage, saved, flows):
+    months = [saved(flows[at::2].drop("id").with_row_index("id"), f"{at}.csv") for at in range(2)]
+    qtriage("train", *months, "-o", "m", "--shards", 2, *QUICK)
+    for column, cause in ("stands_for", "Give that file too"), ("likelier", "Several stored rows"):
+        Path("sheet.csv").write_text(f"id,place,{column},label\n7,1.csv:8,1,scan\n")
+        assert cause in qtriage("add", "m", "--labels", "sheet.csv", status=3).err

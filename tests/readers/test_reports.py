@@ -300,3 +300,13 @@ def test_every_public_report_is_read(data):
     assert (cells.height, PROBLEM in cells.columns) == (20, False)
     assert cells["label"].equals(cells["sandbox"])
     assert cells.filter(pl.col("api").list.len() == 0)["sandbox"].to_list() == ["anyrun"] * 2
+
+
+def test_the_folder_that_suggestions_came_from_is_no_class(read, save_folder):
+    names = ["bad/1", "fine/2", "march/3", "march/4"]
+    folder = save_folder({f"{name}.json": CAPE for name in names})
+    table = read(folder, labels="file,stands_for,label\n3.json,2,bad\n")
+    assert table.cells["label"].to_list() == ["bad", "fine", "bad", None]
+    assert "'march', so that is no class" in " ".join(table.notes)
+    flat = read(folder / "march", labels="file,stands_for,label\n3.json,2,bad\n")
+    assert flat.cells["label"].to_list() == ["bad", None]

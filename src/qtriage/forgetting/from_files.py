@@ -17,6 +17,7 @@ from qtriage.forgetting.updating import Corrections
 from qtriage.readers import Paths, ReadOptions, Table, read_table
 from qtriage.readers.names import find_column, header_names, is_label_column
 from qtriage.readers.side.content import read_rows
+from qtriage.readers.side.worksheet import PLACE, STANDS_FOR, is_worksheet
 from qtriage.schema.identifiers import is_named_id
 from qtriage.schema.labels import clean_labels
 
@@ -39,6 +40,12 @@ def corrections_in(store: Store, reading: ReadOptions) -> Corrections:
     rows = [row for row in read_rows(path) if any(row)]
     columns = [pl.Series(cells, dtype=pl.String) for cells in zip_longest(*rows, fillvalue="")]
     header = header_names(cells[0] for cells in columns)
+    is_placed = is_worksheet(header) and PLACE in header
+    if is_placed and STANDS_FOR in header:
+        raise DataError(
+            f"{path} answers rows of another file, whose ids may only count them. Give that file "
+            "too: add MODEL DATA --labels."
+        )
     label = _first(header, reading.target, ["label", origin.target], is_label_column)
     id_ = _first([name for name in header if name != label], reading.id, [origin.id], is_named_id)
     counts_rows = id_ is None and find_column(header, "row") is not None
@@ -64,7 +71,7 @@ def corrections_in(store: Store, reading: ReadOptions) -> Corrections:
     labels = labels.set(clean_labels(labels, store.classes())[0].is_null(), None)
     if not labels.count():
         raise DataError(f"No row of {path} has a label.")
-    return Corrections(unescaped(ids), labels, id_)
+    return Corrections(unescaped(ids), labels, id_, one_row_each=is_placed)
 
 
 def _first(

@@ -51,6 +51,8 @@ class Corrections(NamedTuple):
     """Null where the label is to stay."""
     column: str | None = None
     """The header of the ids."""
+    one_row_each: bool = False
+    """Whether each line means one row of one file, though its id may recur in another."""
 
 
 class _Arrival(NamedTuple):
@@ -105,6 +107,11 @@ def correct(store: Store, corrections: Corrections, terms: Terms) -> Change:
         pairs = pairs.unique(["at", "key"], keep="first", maintain_order=True)
         if twice := pairs.filter(pl.col("at").is_duplicated())[ID].unique().sort().to_list():
             raise DataError(f"The id {first_of(twice)} is given two labels. Nothing was changed.")
+        if corrections.one_row_each and (shared := pairs.filter(pl.col(ID).is_duplicated())).height:
+            raise DataError(
+                f"Several stored rows have the id {shared[ID][0]!r}, and the label is for one. "
+                "Nothing was changed. Give the labels to `train DATA --labels`."
+            )
         pairs = pairs.filter(pairs["key"] != layout.label_keys(rows.index[LABEL][pairs["at"]]))
 
         arriving = rows.take(pairs["at"].to_numpy()).with_columns(pairs[LABEL])

@@ -55,7 +55,8 @@ def _json_object(source: Source) -> list[list[str]] | None:
     if not source.head().lstrip().startswith(b"{"):
         return None
     try:
-        pairs = msgspec.json.decode(source.head(lines=1 << 30), type=dict[str, str | int | None])
+        document = msgspec.json.decode(source.head(lines=1 << 30))
+        pairs = msgspec.convert(document, dict[str, str | int | None])
     except (msgspec.DecodeError, RecursionError) as error:
         if "trailing characters" in str(error):
             return None

@@ -15,7 +15,7 @@ from qtriage.escaping import unescaped_cells
 from qtriage.readers.names import find_column, usual_target
 from qtriage.readers.options import ReadOptions
 from qtriage.readers.side.keys import SideIndex
-from qtriage.readers.table import FILE, Table
+from qtriage.readers.table import FILE, HASHES, Table
 from qtriage.wording import counted
 
 ROW, PLACE, LABEL = "row", "place", "label"
@@ -59,6 +59,7 @@ def answered(
     """`alone` says that the data is one file."""
     answers, places = _Answers(path, _sheet(path, header, rows), alone), Places()
     target = options.target
+    samples: list[tuple[Table, pl.Series, pl.Series]] = []
     for table in tables:
         if not table.cells.height:
             yield table
@@ -66,18 +67,39 @@ def answered(
         columns = table.cells.columns
         own = find_column(columns, options.target) or table.target or usual_target(columns)
         target = find_column(columns, target) or target or own or LABEL
-        known = table.cells[own] if own else pl.Series(dtype=pl.String).clear(table.cells.height)
-        known = known.cast(pl.String)
-        labels = answers.for_rows(table, places.of(table), known)
-        if not options.label_rules:  # Rules replace the data's own labels, and fill the gaps.
-            labels = labels.fill_null(known)
-        yield replace(
-            table,
-            cells=table.cells.with_columns(labels.alias(target)),
-            target=target,
-            label_columns=tuple(dict.fromkeys(filter(None, (target, own, *table.label_columns)))),
-        )
+        known = table.cells.get_column(own or "", default=_blank(table)).cast(pl.String)
+        given = answers.for_rows(table, places.of(table), known)
+        label_columns = tuple(dict.fromkeys(filter(None, (target, own, *table.label_columns))))
+        table = replace(table, target=target, label_columns=label_columns)
+        if HASHES in columns and STANDS_FOR in header:
+            samples.append((table, given, known))
+        else:  # Rules replace the data's own labels, and fill the gaps later.
+            yield _with(table, given if options.label_rules else given.fill_null(known))
+    yield from _without_inboxes(samples, path)
     yield table.closing(answers.summary())
+
+
+def _blank(table: Table) -> pl.Series:
+    return pl.Series(dtype=pl.String).clear(table.cells.height)
+
+
+def _with(table: Table, labels: pl.Series) -> Table:
+    return replace(table, cells=table.cells.with_columns(labels.alias(table.target or LABEL)))
+
+
+def _without_inboxes(
+    samples: list[tuple[Table, pl.Series, pl.Series]], path: Path
+) -> Iterator[Table]:
+    """Each batch comes with its answers, and with the names of its samples' folders.
+
+    A folder that suggestions came from holds new samples, and is no class unless an answer says so.
+    """
+    asked = {name for _, given, folders in samples for name in folders.filter(given.is_not_null())}
+    inboxes = sorted(asked - {None} - {label for _, given, _ in samples for label in given})
+    for table, given, folders in samples:
+        yield _with(table, given.fill_null(folders.replace(inboxes, [None] * len(inboxes))))
+    for name in inboxes:
+        yield table.closing(f"{path}: answers samples in the folder {name!r}, so that is no class.")
 
 
 def _sheet(path: Path, header: list[str], rows: list[list[str]]) -> pl.DataFrame:
@@ -114,6 +136,7 @@ class _Answers:
             )
         self._index = SideIndex(self._unplaced, "key", [LABEL], str(path))
         self._used: dict[int, str | None] = {}
+        self._rows = 0
 
     def for_rows(self, table: Table, places: pl.DataFrame, known: pl.Series) -> pl.Series:
         """The answer for each row, or null."""
@@ -131,7 +154,9 @@ class _Answers:
         pairs = pairs.unique(["at", LABEL])
         if (twice := pairs.filter(pl.col("at").is_duplicated())).height:
             raise DataError(f"{self._path}: {twice[PLACE][0]!r} has several rows that disagree")
-        return answers.scatter(pairs["at"], pairs[LABEL])
+        answers = answers.scatter(pairs["at"], pairs[LABEL])
+        self._rows += answers.count()
+        return answers
 
     def summary(self) -> str:
         found = len(self._used)
@@ -141,9 +166,9 @@ class _Answers:
                 "from, under the same names"
             )
         missed = f" The other {self._given - found:,} are of rows that are not in the data."
-        return (
-            f"{self._path}: gave {counted(found, 'label')}.{missed if found < self._given else ''}"
-        )
+        shared = f" to {self._rows:,} rows, as ids repeat" if self._rows > found else ""
+        gave = f"{self._path}: gave {counted(found, 'label')}{shared}."
+        return gave + missed if found < self._given else gave
 
     def _by_place(self, rows: pl.DataFrame, ids: pl.Series | None) -> pl.DataFrame:
         """Within its file, a line goes by its id if it has one, and else by its number."""
