@@ -143,3 +143,11 @@ def test_ids_that_count_rows_never_relabel_those_of_another_file(qtriage, saved,
     for column, cause in ("stands_for", "Give that file too"), ("likelier", "Several stored rows"):
         Path("sheet.csv").write_text(f"id,place,{column},label\n7,1.csv:8,1,scan\n")
         assert cause in qtriage("add", "m", "--labels", "sheet.csv", status=3).err
+    assert "Several stored rows" in qtriage("forget", "m", "--ids", "sheet.csv", status=3).err
+
+
+def test_ids_that_count_the_rows_of_one_file_serve_to_correct_and_forget(qtriage, saved, flows):
+    qtriage("train", saved(flows.drop("id").with_row_index("id")), "-o", "m", "--shards", 2, *QUICK)
+    Path("sheet.csv").write_text("id,place,likelier,label\n7,flows.csv:8,scan,scan\n")
+    qtriage("add", "m", "--labels", "sheet.csv")
+    assert "Forgot 1 row" in qtriage("forget", "m", "--ids", "sheet.csv").out

@@ -18,7 +18,7 @@ from qtriage.forgetting.changes import (
     renamed,
     salted_once,
 )
-from qtriage.forgetting.finding import Finder, first_of
+from qtriage.forgetting.finding import Finder, first_of, refuse_shared_ids
 from qtriage.forgetting.id_lists import IdList, ids_in
 from qtriage.forgetting.identity import as_ids, folded, hash_groups, hash_ids
 from qtriage.forgetting.rows import (
@@ -64,7 +64,7 @@ def forget(store: Store, request: Request, terms: Terms) -> Change:
     with store.opened(writing=not terms.dry_run) as before:
         rows, features = before.rows(), before.feature_hashes()
         finder = Finder(before.and_replaced(rows), before.contents, store.history(before))
-        ids, groups = _names(request, finder)
+        ids, groups = _names(request, finder, len(features))
         by_id, by_group = _by_id(finder, ids, terms), _by_group(finder, groups, terms)
         matches, sought = [by_id, by_group], features[:0]
         if request.rows:
@@ -114,11 +114,16 @@ def distinct(values: Sequence[pl.Series]) -> pl.Series:
     return names.filter(folded(names).is_first_distinct())
 
 
-def _names(request: Request, finder: Finder) -> tuple[pl.Series, pl.Series]:
+def _names(request: Request, finder: Finder, stored: int) -> tuple[pl.Series, pl.Series]:
+    """The finder's rows past the first `stored` are kept for undo alone."""
     ids, groups = list[pl.Series](), list(request.groups)
     for given in request.ids:
         if isinstance(given, IdList):
             listed = ids_in(given, finder)
+            if listed.one_row_each:
+                found = finder.find(named := distinct([listed.values]))
+                places = found.places[found.positions < stored]
+                refuse_shared_ids(named.gather(places), "train again without that row")
             (groups if listed.are_groups else ids).append(listed.values)
         else:
             ids.append(given)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from qtriage.errors import DataError
 from qtriage.forgetting.history import History
 from qtriage.forgetting.identity import HASH, as_ids, file_names, folded, hash_groups, hash_ids
 from qtriage.forgetting.migration import former_cell_hashes, former_id_hashes
@@ -186,3 +187,12 @@ def _found(pairs: list[pl.DataFrame]) -> Found:
 
 def first_of(names: list[str]) -> str:
     return f"{names[0]!r} (and {len(names) - 1:,} more)" if names[1:] else repr(names[0])
+
+
+def refuse_shared_ids(ids: pl.Series, way_out: str) -> None:
+    """`ids` has an entry for each stored row that a sheet's lines found."""
+    if shared := ids.filter(ids.is_duplicated()).unique().sort().to_list():
+        raise DataError(
+            f"Several stored rows have the id {first_of(shared)}, and its line means one of them. "
+            f"Nothing was changed: {way_out}."
+        )

@@ -17,7 +17,7 @@ from qtriage.forgetting.updating import Corrections
 from qtriage.readers import Paths, ReadOptions, Table, read_table
 from qtriage.readers.names import find_column, header_names, is_label_column
 from qtriage.readers.side.content import read_rows
-from qtriage.readers.side.worksheet import PLACE, STANDS_FOR, is_worksheet
+from qtriage.readers.side.worksheet import STANDS_FOR, names_places
 from qtriage.schema.identifiers import is_named_id
 from qtriage.schema.labels import clean_labels
 
@@ -40,7 +40,7 @@ def corrections_in(store: Store, reading: ReadOptions) -> Corrections:
     rows = [row for row in read_rows(path) if any(row)]
     columns = [pl.Series(cells, dtype=pl.String) for cells in zip_longest(*rows, fillvalue="")]
     header = header_names(cells[0] for cells in columns)
-    is_placed = is_worksheet(header) and PLACE in header
+    is_placed = names_places(header)
     if is_placed and STANDS_FOR in header:
         raise DataError(
             f"{path} answers rows of another file, whose ids may only count them. Give that file "

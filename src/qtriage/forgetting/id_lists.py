@@ -19,6 +19,7 @@ from qtriage.readers import ReadOptions
 from qtriage.readers.formats import recognise
 from qtriage.readers.names import name_key
 from qtriage.readers.side.content import read_frame
+from qtriage.readers.side.worksheet import names_places
 from qtriage.readers.source import Source, failing_as
 from qtriage.readers.walk import walk
 from qtriage.schema.identifiers import is_named_id
@@ -47,6 +48,7 @@ class Listed(NamedTuple):
     are_groups: bool = False
     are_ids: bool = False
     """Neither, where no header tells."""
+    one_row_each: bool = False
 
 
 def read_id_lists(paths: Sequence[Path], column: str | None = None) -> list[IdList]:
@@ -191,7 +193,7 @@ def _under_header(
     filled = pl.select(pl.any_horizontal(cells.is_not_null() for cells in columns)).to_series()
     if blanks := (filled & values.is_null()).sum():
         raise DataError(f"{id_list.name}: {blanks:,} of its rows have no {header[best[0]]!r}.")
-    return listed[0]._replace(values=values.drop_nulls())
+    return listed[0]._replace(values=values.drop_nulls(), one_row_each=names_places(header))
 
 
 def _as_column(values: pl.Series, header: str, finder: Finder) -> Listed:

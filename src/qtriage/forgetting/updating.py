@@ -18,7 +18,7 @@ from qtriage.forgetting.changes import (
     renamed,
 )
 from qtriage.forgetting.erasing import rows_named
-from qtriage.forgetting.finding import Finder, first_of, qualified
+from qtriage.forgetting.finding import Finder, first_of, qualified, refuse_shared_ids
 from qtriage.forgetting.identity import as_ids
 from qtriage.forgetting.layout import Layout
 from qtriage.forgetting.receipts import Receipt
@@ -52,7 +52,6 @@ class Corrections(NamedTuple):
     column: str | None = None
     """The header of the ids."""
     one_row_each: bool = False
-    """Whether each line means one row of one file, though its id may recur in another."""
 
 
 class _Arrival(NamedTuple):
@@ -107,11 +106,8 @@ def correct(store: Store, corrections: Corrections, terms: Terms) -> Change:
         pairs = pairs.unique(["at", "key"], keep="first", maintain_order=True)
         if twice := pairs.filter(pl.col("at").is_duplicated())[ID].unique().sort().to_list():
             raise DataError(f"The id {first_of(twice)} is given two labels. Nothing was changed.")
-        if corrections.one_row_each and (shared := pairs.filter(pl.col(ID).is_duplicated())).height:
-            raise DataError(
-                f"Several stored rows have the id {shared[ID][0]!r}, and the label is for one. "
-                "Nothing was changed. Give the labels to `train DATA --labels`."
-            )
+        if corrections.one_row_each:
+            refuse_shared_ids(pairs[ID], "give the labels to `train DATA --labels`")
         pairs = pairs.filter(pairs["key"] != layout.label_keys(rows.index[LABEL][pairs["at"]]))
 
         arriving = rows.take(pairs["at"].to_numpy()).with_columns(pairs[LABEL])

@@ -4,7 +4,7 @@ Every other row keeps the label that it has, so old and new files can be read to
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -24,8 +24,13 @@ COUNTED = r"^\d{1,9}$"
 """Such an id may only count the rows of its file, so that another file has it too."""
 
 
-def is_worksheet(header: list[str]) -> bool:
+def is_worksheet(header: Sequence[str]) -> bool:
     return LABEL in header and (STANDS_FOR in header or LIKELIER in header)
+
+
+def names_places(header: Sequence[str]) -> bool:
+    """Each line of such a sheet means one row of one file, though its id may recur in another."""
+    return is_worksheet(header) and PLACE in header
 
 
 class Places:
