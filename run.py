@@ -21,7 +21,10 @@ SCRIPTS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 TASKS = {
     "demo": (".", [["qtriage", "demo"]]),
     "test": (".[test]", [["pytest", "-n", "auto", "--maxprocesses", "4", "--dist", "loadfile"]]),
-    "test-baselines": (".[test-baselines]", [["pytest", "tests/baselines"]]),
+    "test-baselines": (
+        ".[test-baselines]",
+        [["pytest", "tests/baselines", "tests/cli/test_docs.py", "-k", "baselines"]],
+    ),
     "lint": (
         ".[test,lint]",
         [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],

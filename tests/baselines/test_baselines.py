@@ -17,7 +17,7 @@ import transformers
 from qtriage.baselines.training import weighted_loss
 from qtriage.baselines.transformer_forest import combined, stratified_bootstrap
 from qtriage.baselines.weighting import class_weights
-from qtriage.data.roles import Rows
+from qtriage.readers import Table
 from qtriage.studies.runner import Study
 from qtriage.studies.sinner.published import PAPER_SETS
 from qtriage.studies.sinner.study import Plan, reproduce_sinner
@@ -163,7 +163,8 @@ def test_a_majority_outvotes_one_sure_member_and_the_mean_breaks_ties():
 
 
 def test_a_quick_study_fills_every_row_of_the_papers_table(task, tmp_path):
-    rows, paper = Rows(pl.DataFrame({"api": task[2]}), pl.Series(task[3])), PAPER_SETS["catak"]
+    rows = Table(pl.DataFrame({"api": task[2]}), labels=pl.Series(task[3]))
+    paper = PAPER_SETS["catak"]
     plan = Plan(paper, baselines=True, skip=["grid", "default", "Eq. 7"])
     report = reproduce_sinner(rows, plan, Study(tmp_path, quick=True, jobs=1))
     (table,) = (block for block in report.blocks if "Paper's F1" in getattr(block, "header", ()))
