@@ -12,7 +12,7 @@ from qtriage.qlearning.settings import Settings
 from qtriage.qlearning.states import EncodedRows
 
 ROWS = 20_000
-SHAPES = [((25, 64, 64, 5), 64, 25), ((103, 128, 128, 2), 64, 10), ((100, 512, 512, 8), 128, 2.2)]
+SHAPES = [((25, 64, 64, 5), 64, 30), ((103, 128, 128, 2), 64, 12), ((100, 512, 512, 8), 128, 3)]
 
 
 class Classification(gymnasium.Env):
