@@ -61,10 +61,9 @@ def check_labels(
     `data` is paths, a frame, or what `read` gave. `y` has the labels, unless the data has them. The
     other options are those of `read`. docs/current.md describes the columns.
     """
-    drop, keep = ([names] if isinstance(names, str) else names for names in (drop, keep))
     reading = ReadOptions(**options, name_files=True)
     table = labelled_table(data, y, reading)
-    return doubt_labels(table, reading, ColumnChoice(drop, keep), seed).frame
+    return doubt_labels(table, reading, ColumnChoice.of(drop, keep), seed).frame
 
 
 def doubt_labels(

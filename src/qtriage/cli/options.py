@@ -133,6 +133,9 @@ OutputOption = Annotated[
     Path | None,
     typer.Option("--output", "-o", metavar="FILE", help="In place of standard output."),
 ]
+JsonLinesOption = Annotated[
+    bool, typer.Option("--jsonl", help="Write JSON Lines, as a FILE named .jsonl does.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
 ReadingOptions = Annotated[ReadOptions, Group(_reading)]
 ColumnOptions = Annotated[ColumnChoice, Group(_choice)]

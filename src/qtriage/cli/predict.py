@@ -6,7 +6,13 @@ from typing import Annotated
 
 import typer
 
-from qtriage.cli.options import DataArgument, ModelArgument, ReadingOptions
+from qtriage.cli.options import (
+    DataArgument,
+    JsonLinesOption,
+    ModelArgument,
+    OutputOption,
+    ReadingOptions,
+)
 from qtriage.cli.specification import AlertingOptions
 from qtriage.cli.startup import without_scikit_learn
 from qtriage.cli.terminal import progress_bar, tell, tell_notes
@@ -20,13 +26,8 @@ def predict(
     data: DataArgument,
     reading: ReadingOptions,
     alerting: AlertingOptions,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="In place of standard output."),
-    ] = None,
-    jsonl: Annotated[
-        bool, typer.Option("--jsonl", help="Write JSON Lines, as a FILE named .jsonl does.")
-    ] = False,
+    output: OutputOption = None,
+    jsonl: JsonLinesOption = False,
     explain: Annotated[
         bool, typer.Option("--explain", help="Add the cells or calls that drove each verdict.")
     ] = False,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from qtriage.cli.options import DataArgument, ModelArgument, ReadingOptions
+from qtriage.cli.options import DataArgument, JsonLinesOption, ModelArgument, ReadingOptions
 from qtriage.cli.specification import AlertingOptions
 from qtriage.cli.startup import without_scikit_learn
 from qtriage.cli.terminal import progress_bar, show, show_entries, tell, tell_notes
@@ -36,9 +36,7 @@ def queue(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="Write CSV; `-` is standard output."),
     ] = None,
-    jsonl: Annotated[
-        bool, typer.Option("--jsonl", help="Write JSON Lines, as a FILE named .jsonl does.")
-    ] = False,
+    jsonl: JsonLinesOption = False,
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a page that sorts and filters.")
     ] = None,

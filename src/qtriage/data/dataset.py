@@ -80,8 +80,7 @@ def read(
     `label_rules`, `label_map`, `verdicts`) are those of `qtriage train`. Unreadable rows are left
     out with a warning, and so are unlabelled rows among labelled ones.
     """
-    drop, keep = ([names] if isinstance(names, str) else names for names in (drop, keep))
-    table = read_with_roles(paths, ReadOptions(**options), ColumnChoice(drop, keep))
+    table = read_with_roles(paths, ReadOptions(**options), ColumnChoice.of(drop, keep))
     has_labels = table.labels.count() > 0
     table = table.labelled() if has_labels else table
     if table.left_out:

@@ -12,7 +12,7 @@ from qtriage.errors import DataError, SettingsError
 from qtriage.escaping import escaped_cells
 from qtriage.files import refuse_overwriting, writing
 from qtriage.progress import RowsDone, reported
-from qtriage.readers import PROBLEM, ReadOptions, Table, concatenate, read_batches
+from qtriage.readers import ReadOptions, Table, concatenate, read_batches
 from qtriage.readers.names import distinct_names, is_label_column, match_names
 from qtriage.schema.cells import parse_numbers
 from qtriage.schema.number_style import describe_marks, settle_marks, with_plain_numbers
@@ -59,7 +59,7 @@ def extract_to_file(
 
 
 def problems(table: Table) -> list[str]:
-    return table.cells[PROBLEM].drop_nulls().to_list() if PROBLEM in table.cells.columns else []
+    return table.problems.drop_nulls().to_list()
 
 
 def write_csv(table: Table, out: IO[bytes]) -> None:

@@ -25,6 +25,11 @@ class ColumnChoice:
     drop: Sequence[str] = ()
     keep: Sequence[str] = ()
 
+    @classmethod
+    def of(cls, drop: Sequence[str], keep: Sequence[str]) -> "ColumnChoice":
+        """Python's callers may give one name bare."""
+        return cls(*([names] if isinstance(names, str) else names for names in (drop, keep)))
+
 
 def read_with_roles(paths: Paths, reading: ReadOptions, choice: ColumnChoice) -> Table:
     """Read files that may or may not have labels."""

@@ -16,7 +16,7 @@ from qtriage.pipeline.siem.findings import Context, findings
 from qtriage.pipeline.threats import Threats
 from qtriage.pipeline.watching import Loaded
 from qtriage.progress import RowsDone
-from qtriage.readers import PROBLEM, Paths, ReadOptions, Table
+from qtriage.readers import Paths, ReadOptions, Table
 from qtriage.readers.names import distinct_names, match_names
 from qtriage.wording import counted, listed
 
@@ -128,7 +128,7 @@ class Writer:
         return notes
 
     def _tell_troubles(self, table: Table, tell: Callable[[str], None]) -> None:
-        problems = table.cells.get_column(PROBLEM, default=pl.Series(dtype=pl.String)).drop_nulls()
+        problems = table.problems.drop_nulls()
         for problem in problems.head(_PROBLEMS_TOLD):
             tell(problem)
         if len(problems) > _PROBLEMS_TOLD:

@@ -16,7 +16,7 @@ from qtriage.models.explanation import explanations
 from qtriage.models.familiarity import Marks, Oddities
 from qtriage.models.model import CHUNK_ROWS, Model
 from qtriage.progress import RowsDone, reported
-from qtriage.readers import PROBLEM, Paths, ReadOptions, Table, concatenate, read_batches
+from qtriage.readers import Paths, ReadOptions, Table, concatenate, read_batches
 from qtriage.readers.flows import Flows
 from qtriage.readers.names import require_names
 from qtriage.readers.reports.behaviour import check_counted_alike
@@ -163,7 +163,7 @@ def _notes(faults: dict[str, Marks]) -> pl.Series:
 def score(model: Model, table: Table, explain: bool = False, novelty: bool = False) -> Verdicts:
     """Score any table that has the model's feature columns."""
     features, bad_cells = readable_features(model, table)
-    problems = table.cells.get_column(PROBLEM, default=pl.Series(dtype=pl.String))
+    problems = table.problems
     absent = absent_keys(table, model.schema.columns)
     # Most flows repeat another: a scan sends every address the same packet.
     has_repeats = features.height > CHUNK_ROWS and Flows.of(table) is not None
@@ -181,7 +181,7 @@ def readable_features(model: Model, table: Table) -> Conformed:
     """Of the rows that could be read. Raises DataError for rows that were measured otherwise."""
     model.origin.check_sensor(table)
     check_counted_alike({*model.schema.kinds, *model.schema.dropped}, table.cells.columns)
-    problems = table.cells.get_column(PROBLEM, default=pl.Series(dtype=pl.String))
+    problems = table.problems
     cells = table.cells.filter(problems.is_null()) if problems.count() else table.cells
     return features_of(model, replace(table, cells=cells))
 

@@ -69,6 +69,11 @@ class Table:
     inputs: tuple[str, ...] = ()
     """The columns of the X that an estimator was given."""
 
+    @property
+    def problems(self) -> pl.Series:
+        """Why each row could not be read, or null. It may be empty where all could be."""
+        return self.cells.get_column(PROBLEM, default=pl.Series(dtype=pl.String))
+
     def take(self, rows: np.ndarray) -> "Table":
         """The labelled rows at these row numbers."""
         by_row = ("cells", "labels", "written_labels", "ids", "weights")

@@ -16,7 +16,7 @@ from qtriage.errors import DataError
 from qtriage.escaping import as_text
 from qtriage.models.model import Model
 from qtriage.pipeline.scoring import Verdicts, reading_for, score
-from qtriage.readers import PROBLEM, ReadOptions, Table
+from qtriage.readers import ReadOptions, Table
 from qtriage.readers.batches import read_array
 from qtriage.readers.limits import JSON_DEPTH, too_deep
 from qtriage.readers.names import find_column, match_names, require_names
@@ -155,7 +155,7 @@ class RecordScorer:
         _check_size(records, array)
         reading = reading_for(self.model, ReadOptions(keep_bad_rows=True))
         table = read_array("the body", array, format, reading)
-        for problem in table.cells.get_column(PROBLEM, default=pl.Series()).drop_nulls():
+        for problem in table.problems.drop_nulls():
             if not problem.endswith(NO_CONNECTION):
                 raise DataError(problem)
         return table
