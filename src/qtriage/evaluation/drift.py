@@ -21,7 +21,6 @@ from qtriage.evaluation.column_shares import Shares, column_shares, largest_chan
 from qtriage.models.familiarity import Marks
 from qtriage.models.model import Model
 from qtriage.models.sharded.scorer import ShardedScorer
-from qtriage.pipeline.scoring import Verdicts
 from qtriage.wording import percent
 
 LARGE_SHIFT = 0.1
@@ -65,8 +64,8 @@ class Drift(Struct, frozen=True):
 
 def measure_drift(model: Model, features: pl.DataFrame) -> Drift:
     """On a sample of conformed rows, of which there is at least one."""
-    parts = [Verdicts.of(model, part) for part in features.iter_slices(model.rows_at_once)]
-    scores = Scores.concatenate([part.scores for part in parts])
+    parts = features.iter_slices(model.rows_at_once)
+    scores = Scores.concatenate([model.score(part) for part in parts])
     tests = _Tests(features.height, len(model.scorer.columns()) + 2)
     shifts, notes, strange = list(_columns(model, features, scores, tests)), [], None
     if len(model.classes) > 1:
