@@ -9,7 +9,7 @@ import subprocess
 import sys
 from importlib import import_module
 
-NAMES = ["quality", "traces", "fit", "engine", "sharding", "forget"]
+NAMES = ["quality", "traces", "fit", "engine", "gpu", "sharding", "forget"]
 NAMES += ["read", "predict", "serve", "memory", "decisions", "shapes"]
 NAMES += ["queues", "labelling", "doubtful_labels", "novelty", "drift"]
 

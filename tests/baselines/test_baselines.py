@@ -39,6 +39,17 @@ def test_it_learns_the_order_of_calls(task, name):
     assert clone(MODELS[name]).fit(X, y).score(X_test, y_test) > 0.95
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("name", ["lstm", "bigru", "tabnet", "rtf"])
+def test_it_learns_on_a_gpu_and_keeps_the_callers_random_state(task, name):
+    X, y, X_test, y_test = task
+    forest = Forest(model=baselines.TOY_TRANSFORMER, max_tokens=32, learning_rate=2e-3, epochs=10)
+    model = clone(MODELS.get(name, forest)).set_params(device="cuda")
+    before = torch.cuda.get_rng_state()
+    assert model.fit(X, y).score(X_test, y_test) > 0.95
+    assert torch.equal(torch.cuda.get_rng_state(), before)
+
+
 @pytest.mark.parametrize("name", ["lstm", "xgboost"])
 def test_weights_lift_a_rare_class_to_even_odds(name):
     traces = [["open", "read"], ["read", "open"]] * 64

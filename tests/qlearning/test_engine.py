@@ -23,6 +23,7 @@ SETTINGS = Settings(
     hidden=(32,), discount=0.6, steps=8000, target_period=100, learning_rate=5e-3, schedule="linear"
 )
 SHORT = replace(SETTINGS, steps=300)
+needs_gpu = pytest.mark.skipif(jax.default_backend() != "gpu", reason="needs a GPU")
 
 
 def fixed_point(settings):
@@ -56,8 +57,9 @@ def learnt(settings, seed=0, **options):
     ],
     ids=str,
 )
-def test_q_values_reach_the_analytic_fixed_point(switches):
-    settings = replace(SETTINGS, **switches)
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+def test_q_values_reach_the_analytic_fixed_point(switches, device):
+    settings = replace(SETTINGS, device=device, **switches)
     np.testing.assert_allclose(learnt(settings), fixed_point(settings), atol=0.09)
 
 
@@ -145,6 +147,13 @@ def test_each_pass_meets_the_rows_by_their_weights_in_a_new_order():
     assert first != second
     weighted = row_order(np.array([0, 1, 3.0, 0]), 400, np.random.default_rng(0))
     assert np.bincount(weighted, minlength=4).tolist() == [0, 100, 300, 0]
+
+
+@needs_gpu
+def test_a_gpu_learns_what_the_cpu_learns():
+    every_action = replace(SHORT, feedback="all", steps=50)
+    on_gpu = learnt(replace(every_action, device="cuda"))
+    np.testing.assert_allclose(on_gpu, learnt(every_action), atol=1e-4)
 
 
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="this machine has an accelerator")

@@ -46,26 +46,27 @@ def train(
     build: Callable[[], nn.Module], ids: Tensor, labels: np.ndarray, schedule: Schedule, seed: int
 ) -> nn.Module:
     """Build a network and train it with Adam. The caller's random state stays as it was."""
-    device, targets = schedule.device, torch.tensor(labels, dtype=torch.long)
+    # All rows go to the device at once: a copy for each batch would wait for the last step.
+    device = schedule.device
+    ids, targets = ids.to(device), torch.tensor(labels, dtype=torch.long, device=device)
     weights = class_weights(np.bincount(labels), schedule.weighting)
     costs = torch.tensor(weights, dtype=torch.float32, device=device)
     # Batches of even size, since batch normalisation cannot take a last batch of one row.
     batches = -(-len(labels) // schedule.batch_size)
-    with torch.random.fork_rng(devices=[]):
+    with torch.random.fork_rng(devices=[] if device == "cpu" else None):
         torch.manual_seed(seed)
         network = build().to(device).train()
         optimiser = torch.optim.Adam(
             network.parameters(), schedule.learning_rate, eps=_ADAM_EPSILON, fused=True
         )
         for _ in range(schedule.epochs):
-            order = torch.randperm(len(labels)).tensor_split(batches)
+            order = torch.randperm(len(labels)).to(device).tensor_split(batches)
             for rows in order:
                 optimiser.zero_grad()
-                logits = network(ids[rows].to(device))
-                weighted_loss(logits, targets[rows].to(device), costs).backward()
+                weighted_loss(network(ids[rows]), targets[rows], costs).backward()
                 optimiser.step()
         # Running statistics lag far behind the weights after a short training.
-        update_bn((ids[rows] for rows in order), network, device)
+        update_bn((ids[rows] for rows in order), network)
     optimiser.zero_grad()
     return network.eval().cpu()
 

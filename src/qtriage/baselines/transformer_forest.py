@@ -115,4 +115,6 @@ class _Logits(nn.Module):
         self.model, self.padding = model, padding
 
     def forward(self, ids: Tensor) -> Tensor:
-        return self.model(input_ids=ids, attention_mask=(ids != self.padding).long()).logits
+        with torch.autocast(ids.device.type, torch.bfloat16, enabled=ids.is_cuda):
+            outputs = self.model(input_ids=ids, attention_mask=(ids != self.padding).long())
+        return outputs.logits.float()
