@@ -29,3 +29,12 @@ class SaveError(ModelError):
     """The system kept a model from being written, as a full disk does. The old one is sound."""
 
     exit_code = 1
+
+
+def how_to_install(extra: str) -> str:
+    """By its folder: a command with qtriage's name could fetch a stranger's package.
+
+    >>> print(how_to_install("serve"))
+    In your clone of qtriage, run: pip install ".[serve]"
+    """
+    return f'In your clone of qtriage, run: pip install ".[{extra}]"'

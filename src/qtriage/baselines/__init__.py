@@ -2,12 +2,11 @@
 
 from importlib.util import find_spec
 
-from qtriage.errors import SettingsError
+from qtriage.errors import SettingsError, how_to_install
 
 if not all(map(find_spec, ("torch", "transformers", "pytorch_tabnet"))):
     raise SettingsError(
-        "The baselines need PyTorch and two libraries on top of it. In qtriage's folder, run: "
-        'pip install ".[baselines]"'
+        f"The baselines need PyTorch and two libraries on top of it. {how_to_install('baselines')}"
     )
 
 from qtriage.baselines.recurrent import RecurrentClassifier

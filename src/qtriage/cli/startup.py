@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from qtriage.errors import SettingsError
+from qtriage.errors import SettingsError, how_to_install
 
 
 def start_engine() -> None:
@@ -42,5 +42,5 @@ def needing(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        message = f"This command needs {error.name}: pip install 'qtriage[{extra}]'."
+        message = f"This command needs {error.name}. {how_to_install(extra)}"
         raise SettingsError(message) from None

@@ -5,7 +5,7 @@ from typing import Any
 
 import jax
 
-from qtriage.errors import SettingsError
+from qtriage.errors import SettingsError, how_to_install
 
 
 def find_device(name: str) -> Any:
@@ -13,7 +13,8 @@ def find_device(name: str) -> Any:
         return jax.devices(name)[0]
     except RuntimeError as error:
         raise SettingsError(
-            f"JAX finds no {name} device. A GPU needs qtriage's cuda extra and an NVIDIA driver."
+            f"JAX finds no {name} device. A GPU needs an NVIDIA driver and the cuda extra. "
+            + how_to_install("cuda")
         ) from error
 
 
