@@ -98,7 +98,7 @@ def test_a_pipe_gives_each_whole_line_as_it_arrives(monkeypatch, format):
 def test_reading_csv_loads_no_other_format_library(save):
     script = (
         "import sys; from qtriage.readers import read_table; read_table(sys.argv[1]);"
-        "print({'chardet', 'pefile', 'python_calamine', 'pandas'} & set(sys.modules))"
+        "print({'charset_normalizer', 'pefile', 'python_calamine', 'pandas'} & set(sys.modules))"
     )
     command = [sys.executable, "-c", script, save("a,b\n1,2\n")]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "set()\n"

@@ -80,6 +80,32 @@ def test_a_first_accent_far_down_is_decoded(read, small_blocks, encoding):
     assert read(text.encode(encoding)).cells["site"].to_list() == ["Oslo"] * 200 + ["Malmö"] * 40
 
 
+WESTERN = ["é", "rançongiciel", "Þórsmörk", "hääyö", "5 € “net” ™", "«\xa0été\xa0»", "µs °C"]
+OTHER_ALPHABETS = [("Москва", "cp1251"), ("Москва", "koi8-r"), ("επίθεση", "cp1253")]
+OTHER_ALPHABETS += [("東京", "cp932"), ("攻撃", "cp932"), ("正常流量", "gbk")]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("ending", ["", "\n"])
+def test_one_western_word_is_enough_to_decode_a_file(read, encoding, ending):
+    for word in WESTERN:
+        assert read(f"n,site\n1,{word}{ending}".encode(encoding)).cells["site"].item() == word
+
+
+@pytest.mark.parametrize(("word", "code_page"), OTHER_ALPHABETS)
+def test_another_alphabet_is_read_from_unicode_and_never_as_cp1252(read, word, code_page):
+    text = "n,site\n" + "1,Oslo\n" * 3 + f"2,{word}\n"
+    for encoding in ("utf-8", "utf-16", "utf-16-le", "utf-16-be"):
+        assert read(text.encode(encoding)).cells["site"][-1] == word
+    with pytest.raises(DataError, match="Save it as UTF-8"):
+        read(text.encode(code_page))
+
+
+def test_a_damaged_file_that_is_marked_as_utf_8_is_not_read_as_cp1252(read):
+    with pytest.raises(DataError, match="Save it as UTF-8"):
+        read(CLEAN.encode("utf-8-sig") + b"8,1,K\xf6ln,ok\n")
+
+
 def test_blank_and_repeated_names_are_told_apart(read):
     assert read(",a,a,A\n0,1,2,3\n").cells.columns == ["Unnamed: 0", "a", "a.1", "A"]
 

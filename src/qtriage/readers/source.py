@@ -19,6 +19,7 @@ from xopen import xopen
 
 from qtriage.errors import DataError
 from qtriage.readers import limits
+from qtriage.readers.text_encoding import find_encoding
 
 HEAD_BYTES = limits.MIB
 BLOCK_BYTES = 16 * limits.MIB
@@ -181,20 +182,21 @@ class Source:
             if chunk.isascii() and (streaming or b"\0" not in chunk):
                 yield chunk
             else:
-                first = chunk + (b"" if self.live else next(chunks, b""))
-                yield from self._decoded(first, chunks, streaming)
+                more = b"" if self.live else next(chunks, b"")
+                yield from self._decoded(chunk + more, chunks, streaming, self.live or bool(more))
 
-    def _decoded(self, first: bytes, rest: Iterator[bytes], streaming: bool) -> Iterator[bytes]:
+    def _decoded(
+        self, first: bytes, rest: Iterator[bytes], streaming: bool, continues: bool
+    ) -> Iterator[bytes]:
         """In a stream that has begun as text, stray bytes spoil their own line and no other."""
-        import chardet
-
-        encodings = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-        encodings = ["utf-8", "cp1252"] if streaming else encodings
-        found = chardet.detect(first, max_bytes=len(first), include_encodings=encodings)
-        if found["encoding"] is None and not streaming:
-            raise DataError(f"{self.name}: is not text, nor a binary format that qtriage reads")
+        try:
+            encoding = find_encoding(first, continues, begun_as_ascii=streaming)
+        except DataError as error:
+            if not streaming:
+                raise DataError(f"{self.name}: {error}") from None
+            encoding = "utf-8"
         errors = "replace" if streaming else "strict"
-        decoder = codecs.getincrementaldecoder(found["encoding"] or "utf-8")(errors)
+        decoder = codecs.getincrementaldecoder(encoding)(errors)
         try:
             for chunk in chain([first], rest):
                 # Files that were joined end to end each bring their own byte-order mark.
@@ -203,8 +205,7 @@ class Source:
         except UnicodeDecodeError as error:
             near = error.object[max(error.start - 30, 0) : error.end + 10]
             raise DataError(
-                f"{self.name}: starts as {found['encoding']} text, but {near!r} is not. "
-                "Save it as UTF-8"
+                f"{self.name}: starts as {encoding} text, but {near!r} is not. Save it as UTF-8"
             ) from error
 
     def _whole_lines(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
