@@ -6,7 +6,8 @@ import re
 import secrets
 import stat
 import sys
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -19,6 +20,10 @@ STATE_FILE, LOCK_FILE = "qtriage-state.json", "qtriage.lock"
 RECEIPT_NAME = re.compile(r"receipt-\d+-[0-9a-f]{32}\.json")
 PARTIAL_SUFFIX = ".partial"
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+_NO_LOCKS = errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP
+OPEN_FILES_STAY = os.name == "nt"
+"""On Windows, a file that any process has open can be neither replaced nor deleted."""
+_TRIES, _PAUSE_SECONDS = 100, 0.05
 
 
 @contextmanager
@@ -35,18 +40,53 @@ def replacing(path: Path, like: Path | None = None) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        move_file(partial, path)
     except OSError as error:
         if error.errno in _NO_ROOM and error.filename in (None, str(partial)):
             error.filename = str(path)
         raise
     finally:
-        partial.unlink(missing_ok=True)
+        delete_file(partial)
     sync_folder(path.parent)
 
 
+@contextmanager
+def locking(path: Path, timeout: float = -1) -> Iterator[None]:
+    """Hold the system's lock on `path`. Raises `TimeoutError` if another holds it for so long."""
+    from filelock import FileLock
+
+    try:
+        # The fallback is a marker file. One that a kill or a copy left would block us for ever.
+        held = FileLock(path, timeout, fallback_to_soft=False).acquire()
+    except OSError as error:
+        if error.errno in _NO_LOCKS:
+            message = f"The disk of {path.parent} has no file locks. Use a folder on another."
+            raise SettingsError(message) from error
+        raise
+    with held:
+        yield
+
+
+def move_file(file: Path, place: Path) -> None:
+    _when_closed(lambda: file.replace(place))
+
+
+def delete_file(file: Path) -> None:
+    _when_closed(lambda: file.unlink(missing_ok=True))
+
+
+def _when_closed(change: Callable[[], object]) -> None:
+    """Outwait a short reader, such as a server that loads the model or a virus scanner."""
+    for _ in range(_TRIES if OPEN_FILES_STAY else 0):
+        with suppress(PermissionError):
+            change()
+            return
+        time.sleep(_PAUSE_SECONDS)
+    change()
+
+
 def _copy_permissions(old: Path, new: Path) -> None:
-    if os.name != "posix" or not old.is_file():
+    if sys.platform == "win32" or not old.is_file():
         return
     status = old.stat()
     # Only root can give a file away, only a member can choose its group, and some disks have none.

@@ -18,9 +18,13 @@ from qtriage.errors import ModelError, SaveError, SettingsError
 from qtriage.files import (
     LOCK_FILE,
     MODEL_FILE,
+    OPEN_FILES_STAY,
     PARTIAL_SUFFIX,
     RECEIPT_NAME,
     STATE_FILE,
+    delete_file,
+    locking,
+    move_file,
     replacing,
     sync_folder,
 )
@@ -66,17 +70,21 @@ class Folder:
     @contextmanager
     def locked(self) -> Iterator[bool]:
         """Wait for other writers and finish a killed one's work. Yields whether there was any."""
-        from filelock import FileLock
-
+        lock = self.store / LOCK_FILE
         try:
             self._make_store()
-            with FileLock(self.store / LOCK_FILE):
+            with locking(lock):
                 self.store.chmod(0o700)
                 yield self.settle()
-                if self.state() is None:
-                    (self.store / LOCK_FILE).unlink(missing_ok=True)
-            with suppress(OSError):  # It goes only if nothing at all is left in it.
-                self.store.rmdir()
+                # The lock's file must not go from under another holder. So it goes while we hold
+                # it, or on Windows afterwards, which the system refuses if another has taken it.
+                unused = self.state() is None
+                if unused and not OPEN_FILES_STAY:
+                    lock.unlink(missing_ok=True)
+            with suppress(OSError):
+                if unused and OPEN_FILES_STAY:
+                    lock.unlink(missing_ok=True)
+                self.store.rmdir()  # It goes only if nothing at all is left in it.
         except OSError as error:
             raise SaveError(f"Cannot change the model in {self.path}: {error}.") from error
 
@@ -148,10 +156,10 @@ class Folder:
         moves, stale = self.unsettled()
         for staged, place in moves.items():
             place.parent.mkdir(exist_ok=True)
-            staged.replace(place)
+            move_file(staged, place)
             sync_folder(place.parent)
         for file in stale:
-            file.unlink(missing_ok=True)
+            delete_file(file)
         if stale:
             sync_folder(self.store)
         return bool(moves or stale)

@@ -1,16 +1,16 @@
 """Optuna's study, kept in a folder so that a search can stop at any moment and go on."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import optuna
-from filelock import FileLock, Timeout
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 from optuna.trial import TrialState
 
 from qtriage.errors import SettingsError
+from qtriage.files import locking
 
 RUNGS = (1, 4, 16)
 """A trial's work, in sixteenths of a full fit. About one trial in four goes on to the next."""
@@ -61,11 +61,11 @@ def _storage(folder: Path | None) -> Iterator[JournalStorage | None]:
         yield None
         return
     folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / ".lock").acquire(timeout=0)
-    except Timeout:
-        raise SettingsError(f"Another search is running in {folder}.") from None
-    with lock:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locking(folder / ".lock", timeout=0))
+        except TimeoutError:
+            raise SettingsError(f"Another search is running in {folder}.") from None
         journal = folder / "trials.jsonl"
         if journal.exists():
             with journal.open("r+b") as file:  # A kill may have left half a line.
