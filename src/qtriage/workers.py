@@ -9,6 +9,7 @@ import gc
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 import warnings
@@ -21,16 +22,17 @@ from concurrent.futures import (
     ThreadPoolExecutor,
     wait,
 )
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from importlib import import_module
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
+from qtriage.clusters import Cluster, check_alike, joined
 from qtriage.compilations import cache_settings
 from qtriage.errors import QtriageError, SettingsError
 from qtriage.progress import Progress
-from qtriage.toolchain import Toolchain, differences, local_toolchain
+from qtriage.toolchain import Toolchain, local_toolchain
 
 Result = TypeVar("Result")
 
@@ -42,14 +44,13 @@ _ONE_THREAD = (
     "POLARS_MAX_THREADS",
     "VECLIB_MAXIMUM_THREADS",
 )
-_IDLE_SECONDS, _PATIENCE_SECONDS = 300, 30
+_IDLE_SECONDS, _WATCH_SECONDS = 300, 0.5
 
 _idle: list[Any] = []
 """Executors of one process each, so that the pool grows only as far as the work needs."""
 atexit.register(_idle.clear)  # Collected any later, each prints an error.
 _in_worker = False
-_cluster: Toolchain | None = None
-"""While there is a cluster, the set-up that all its workers have."""
+_cluster: Cluster | None = None
 
 
 def run_calls(
@@ -63,7 +64,8 @@ def run_calls(
     if _in_worker:
         return ((position, call()) for position, call in enumerate(calls))
     if _cluster:
-        return _run_on_cluster(enumerate(calls), _cluster)
+        expected = _cluster.toolchain
+        return _cluster.run(partial(_relay, *numbered, expected) for numbered in enumerate(calls))
     return _run_here(enumerate(calls), count_jobs(jobs))
 
 
@@ -148,54 +150,24 @@ def warm_up(workers: int, module: str = "qtriage.qlearning.engine") -> None:
 
 def toolchain() -> Toolchain:
     """The set-up on which calls run."""
-    return _cluster or local_toolchain()
+    return _cluster.toolchain if _cluster else local_toolchain()
 
 
 @contextmanager
 def cluster(address: str) -> Iterator[None]:
     """In this block, calls go to the workers of the Dask scheduler at `address`."""
     global _cluster
-    from joblib import parallel_config
-
-    with _connect(address) as client, parallel_config(backend="dask", client=client):
-        outer, _cluster = _cluster, client.submit(local_toolchain, pure=False).result()
+    with joined(address) as theirs:
+        outer, _cluster = _cluster, theirs
         try:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Sending large graph")  # It is a shard's rows.
-                yield
+            yield
         finally:
             _cluster = outer
 
 
-@contextmanager
-def _connect(address: str) -> Iterator[Any]:
-    try:
-        distributed = import_module("distributed")
-    except ImportError:
-        raise SettingsError('A cluster needs Dask: pip install "qtriage[cluster]"') from None
-    with ExitStack() as stack:
-        try:
-            client = stack.enter_context(distributed.Client(address))
-            client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
-        except (OSError, ValueError, RuntimeError) as error:
-            raise SettingsError(f"No Dask worker can be reached at {address}: {error}") from error
-        yield client
-
-
-def _run_on_cluster(
-    calls: Iterator[tuple[int, Callable[[], Result]]], expected: Toolchain
-) -> Iterator[tuple[int, Result]]:
-    from joblib import Parallel, delayed
-
-    # Arguments would be scattered, and lost with a worker. The scheduler keeps a whole call.
-    relays = (delayed(partial(_relay, *numbered, expected))() for numbered in calls)
-    yield from Parallel(-1, batch_size=1, return_as="generator_unordered")(relays)
-
-
 def _relay(position: int, call: Callable[[], Result], expected: Toolchain) -> tuple[int, Result]:
     """On a Dask worker, whose own threads are not pinned: hand the call to this machine's pool."""
-    if found := differences(expected, local_toolchain()):
-        raise SettingsError(f"The cluster's workers must be alike, but {'; '.join(found)}.")
+    check_alike(expected, local_toolchain())  # It may have joined since the others were checked.
     # Dask marks its workers as daemons, which may have no children. Ours end with their parent.
     multiprocessing.current_process().daemon = False
     ((_, result),) = _run_here(iter([(position, call)]), jobs=1)
@@ -213,7 +185,10 @@ def _run_here(
                 running[_submit(worker, call)] = position, worker
             if not running:
                 return
-            future = wait(running, return_when=FIRST_COMPLETED).done.pop()
+            # On Windows, Ctrl-C does not end a wait that has no time limit.
+            while not (done := wait(running, _WATCH_SECONDS, FIRST_COMPLETED).done):
+                pass
+            future = done.pop()
             if isinstance(future.exception(), BrokenExecutor):
                 message = "A worker process died, perhaps for want of memory. Try fewer jobs."
                 raise QtriageError(message) from future.exception()
@@ -250,7 +225,7 @@ def _submit(worker: Any, call: Callable[[], Result]) -> Future[Result]:
 @contextmanager
 def _deaf_to_interrupts() -> Iterator[None]:
     """A process that starts in this block leaves Ctrl-C to its parent from its first moment."""
-    if os.name != "posix":
+    if sys.platform == "win32":
         yield
         return
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
@@ -270,8 +245,12 @@ def _start(parent: int) -> None:
 
 def _follow(parent: int) -> None:
     """A worker holds rows in its memory, so it must not outlive a parent that was killed."""
-    while os.getppid() == parent:
-        time.sleep(0.5)
+    if sys.platform == "win32":
+        # There a process keeps its dead parent's id. Loky gives it a handle to wait on.
+        cast(multiprocessing.process.BaseProcess, multiprocessing.parent_process()).join()
+    else:
+        while os.getppid() == parent:
+            time.sleep(_WATCH_SECONDS)
     os._exit(1)
 
 
