@@ -12,9 +12,11 @@ from qtriage.errors import QtriageError
 if TYPE_CHECKING:
     from qtriage.analyst.doubts import check_labels
     from qtriage.analyst.drifting import drift
+    from qtriage.analyst.evaluating import evaluate
     from qtriage.analyst.neighbours import similar
     from qtriage.analyst.queue import queue
     from qtriage.analyst.suggestions import suggest
+    from qtriage.analyst.validating import validate
     from qtriage.data.dataset import read
     from qtriage.estimators.adapter import load
     from qtriage.models.dqn.estimator import DQNClassifier
@@ -22,22 +24,25 @@ if TYPE_CHECKING:
     from qtriage.models.sharded.estimator import ShardedClassifier
     from qtriage.tuning.estimator import tune
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 _HOMES = {
     "DQNClassifier": "qtriage.models.dqn.estimator",
     "FusionClassifier": "qtriage.models.fusion.estimator",
     "ShardedClassifier": "qtriage.models.sharded.estimator",
     "check_labels": "qtriage.analyst.doubts",
     "drift": "qtriage.analyst.drifting",
+    "evaluate": "qtriage.analyst.evaluating",
     "load": "qtriage.estimators.adapter",
     "queue": "qtriage.analyst.queue",
     "read": "qtriage.data.dataset",
     "similar": "qtriage.analyst.neighbours",
     "suggest": "qtriage.analyst.suggestions",
     "tune": "qtriage.tuning.estimator",
+    "validate": "qtriage.analyst.validating",
 }
 __all__ = ["DQNClassifier", "FusionClassifier", "QtriageError", "ShardedClassifier"]
-__all__ += ["check_labels", "drift", "load", "queue", "read", "similar", "suggest", "tune"]
+__all__ += ["check_labels", "drift", "evaluate", "load", "queue", "read", "similar", "suggest"]
+__all__ += ["tune", "validate"]
 
 
 def __getattr__(name: str) -> Any:

@@ -4,11 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from qtriage import load
-from qtriage.evaluation.evaluate import evaluate
+from qtriage import evaluate, load
 from qtriage.models.dqn.scorer import DQNScorer
-from qtriage.models.file import read_model
-from qtriage.readers import ReadOptions
 
 ROWS_AT_ONCE = 90
 
@@ -44,9 +41,9 @@ def test_verdicts_and_explanations_are_those_of_one_batch(qtriage, saved, flows,
 def test_the_figures_are_those_of_one_batch(saved, flows, model, in_parts):
     odd = {0: "Worm", 200: "worm", 400: "worm", 401: None, 600: "SCAN", 800: "flood"}
     path = saved(flows.with_columns(flows["label"].clone().scatter(list(odd), list(odd.values()))))
-    (whole,) = evaluate([read_model(model)], path, ReadOptions())
+    whole = evaluate(model, path)
     in_parts()
-    (found,) = evaluate([read_model(model)], path, ReadOptions())
+    found = evaluate(model, path)
     assert (found.metrics.rows, found.metrics.per_class["worm"].support) == (999, 3)
     assert (found.notes, found.metrics.confusion) == (whole.notes, whole.metrics.confusion)
     assert [each["row"] for each in found.mistakes] == [each["row"] for each in whole.mistakes]

@@ -3,10 +3,10 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from qtriage.evaluation.evaluate import Sample, evaluate
+from qtriage.evaluation.evaluate import Sample, evaluate_batches
 from qtriage.evaluation.report import findings
 from qtriage.models.file import read_model
-from qtriage.readers import ReadOptions
+from qtriage.readers import ReadOptions, read_batches
 from qtriage.schema.conform import conform
 
 HOSTILE = "<img src=x onerror=alert(1)>$x$"
@@ -59,7 +59,8 @@ def test_a_wrong_label_is_the_worst_mistake_and_the_sample_is_bounded(saved, flo
     surest = int(trained.score(flows).probabilities[:, 0].argmax())
     labels = flows["label"].clone().scatter(surest, "scan")
     paths = [saved(flows, "a.csv")] * 3 + [saved(flows.with_columns(labels), "b.csv")]
-    (found,) = evaluate([trained], paths, ReadOptions(), sample=(sample := Sample()))
+    sample = Sample()
+    found = evaluate_batches({"m": trained}, read_batches(paths), ReadOptions(), sample)["m"]
     worst = found.mistakes[0]
     assert (worst["row"], worst["id"]) == (3001 + surest, str(flows["id"][surest]))
     assert (worst["label"], worst["verdict"]) == ("scan", "benign")

@@ -18,6 +18,7 @@ from qtriage.data.roles import (
     labelled_numbers,
     with_several_classes,
 )
+from qtriage.docstrings import with_shared_parameters
 from qtriage.models.cross_fit import fold_numbers
 from qtriage.models.registry import learner_for
 from qtriage.progress import Progress
@@ -47,6 +48,7 @@ class Doubts(NamedTuple):
     notes: list[str]
 
 
+@with_shared_parameters
 def check_labels(
     data: Any,
     y: Any = None,
@@ -56,10 +58,40 @@ def check_labels(
     seed: int = 0,
     **options: Any,
 ) -> pl.DataFrame:
-    """The rows whose label is probably wrong, the most doubtful first, with the likelier label.
+    """Find the rows whose label is probably wrong.
 
-    `data` is paths, a frame, or what `read` gave. `y` has the labels, unless the data has them. The
-    other options are those of `read`. docs/current.md describes the columns.
+    Boosted trees score each row without having seen it, in five folds. A class is not doubted for
+    being rare.
+
+    Parameters
+    ----------
+    data : paths, data frame, array or Dataset
+        Files or folders in any format that the command reads, a table, or what ``read`` gave.
+    $y
+    $choice
+    seed : int, default 0
+        It fixes the folds and the trees.
+    $options
+
+    Returns
+    -------
+    polars.DataFrame
+        The most doubtful row first.
+        A line names its row by its id or, lacking one, in ``row``, which counts from 1.
+
+        - ``label`` and ``likelier``: the class that it has, and the one that the trees prefer.
+        - ``doubt``: how sure it is that the label is wrong, up to 1.
+        - ``p_label`` and ``p_likelier``: the probabilities of those two classes.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> import qtriage
+    >>> flows = pl.DataFrame({"duration": [at / 100 + 30 * (at % 2) for at in range(100)]})
+    >>> labels = ["scan", "benign"] * 50
+    >>> labels[50] = "benign"
+    >>> qtriage.check_labels(flows, labels).select("row", "likelier").row(0)
+    (51, 'scan')
     """
     reading = ReadOptions(**options, name_files=True)
     table = labelled_table(data, y, reading)

@@ -9,6 +9,7 @@ import polars as pl
 
 from qtriage.analyst.inputs import model_of, tables_of
 from qtriage.analyst.rows import Batches
+from qtriage.docstrings import with_shared_parameters
 from qtriage.evaluation.drift import Drift, measure_drift
 from qtriage.models.model import Model
 from qtriage.readers import ReadOptions, Table
@@ -17,11 +18,40 @@ SAMPLED_ROWS = 8192
 """Four times those of a model's profile, past which more rows tell little more."""
 
 
+@with_shared_parameters
 def drift(model: Any, data: Any, **options: Any) -> pl.DataFrame:
-    """A line for each column, the verdicts and novelty. Those that have `drifted` come first.
+    """Tell whether data has moved from a model's training rows, and how. It needs no labels.
 
-    `model` is a fitted estimator or its folder. `data` is paths, a frame, or what `read` gave,
-    and needs no labels. The other options are those of `read`. docs/current.md has the columns.
+    A shift is drift when it is both large and beyond chance. Up to 8,192 rows are compared.
+
+    Parameters
+    ----------
+    $model
+    $data
+    $options
+
+    Returns
+    -------
+    polars.DataFrame
+        A line for each column, the verdicts and novelty, with those that have drifted first.
+
+        - ``part`` and ``name``: what was compared.
+        - ``drifted``: whether it has.
+        - ``index``: the population stability index. From 0.1 it is large.
+        - ``chance``: the p-value, times the number of tests.
+        - ``how``: the shift in words.
+        - ``unseen_share`` and ``unseen``: the share of rows with a category or call that training
+          never saw, and the commonest of those.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> import qtriage
+    >>> flows = pl.DataFrame({"duration": [at / 100 + 30 * (at % 2) for at in range(100)]})
+    >>> labels = ["scan", "benign"] * 50
+    >>> model = qtriage.DQNClassifier().fit(flows, labels)
+    >>> qtriage.drift(model, flows * 100).filter(name="duration")["drifted"].item()
+    True
     """
     trained, reading = model_of(model), ReadOptions(**options, keep_bad_rows=True)
     found, _ = drift_of(trained, tables_of(trained, data, reading))

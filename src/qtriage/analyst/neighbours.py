@@ -13,6 +13,7 @@ from qtriage.analyst.inputs import model_of, tables_of
 from qtriage.analyst.rows import Batches, Naming, for_naming
 from qtriage.data.roles import ColumnChoice, assign_roles, find_id, find_target
 from qtriage.decision.distance import Space, several_nearest
+from qtriage.docstrings import with_shared_parameters
 from qtriage.errors import DataError, SettingsError
 from qtriage.escaping import as_text
 from qtriage.forgetting.lookup import are_forgotten, stored_rows
@@ -39,14 +40,45 @@ Source = Callable[[], Iterable[Known]]
 """It is read once for each block of rows, so that neither side is ever held whole."""
 
 
+@with_shared_parameters
 def similar(
     model: Any, data: Any, *, within: Any = None, top: int = NEIGHBOURS, **options: Any
 ) -> pl.DataFrame:
-    """For each row of `data`, its `top` nearest training rows, with their labels and distances.
+    """Find the training rows that are nearest to each row.
 
-    `model` is a fitted estimator or its folder. The training rows come from its store, or from
-    `within`. Both that and `data` are paths, a frame, or what `read` gave. The other options are
-    those of `read`. docs/current.md describes the columns.
+    Parameters
+    ----------
+    $model
+    $data
+    within : paths, data frame or Dataset, optional
+        The training rows, to which the options that give labels then apply. A model holds none,
+        so only a sharded one, which has a store, can do without. A forgotten row is never listed.
+    top : int, default 5
+        The neighbours of each row, up to 100.
+    $options
+
+    Returns
+    -------
+    polars.DataFrame
+        A line for each row and neighbour.
+        A line names its row by its id or, lacking one, in ``row``, which counts from 1.
+
+        - ``rank``: 1 for the nearest.
+        - ``neighbour``: its id or, lacking one, its number in ``within``.
+        - ``label``: its class.
+        - ``distance``: 0 for equal rows, and about 1.4 for rows with nothing in common.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> import qtriage
+    >>> flows = pl.DataFrame({"duration": [at / 100 + 30 * (at % 2) for at in range(100)]})
+    >>> labels = ["scan", "benign"] * 50
+    >>> model = qtriage.DQNClassifier().fit(flows, labels)
+    >>> known = flows.with_columns(label=pl.Series(labels))
+    >>> found = qtriage.similar(model, pl.DataFrame({"duration": [0.04]}), within=known, top=1)
+    >>> found.select("neighbour", "label").row(0)
+    (5, 'scan')
     """
     trained, reading = model_of(model), ReadOptions(**options)
     store = Store.at(Path(model)) if isinstance(model, str | PathLike) else model._store

@@ -17,6 +17,7 @@ from qtriage.decision.distance import nearest, squared_distances
 from qtriage.decision.novelty import STRANGE_SHARE
 from qtriage.decision.policy import STRANGE
 from qtriage.decision.scores import NO_CALLS, UNKNOWN_CALLS
+from qtriage.docstrings import with_shared_parameters
 from qtriage.encoders.hashing import hash_rows, unit_interval
 from qtriage.errors import SettingsError
 from qtriage.models.model import Model
@@ -45,11 +46,42 @@ class Suggestions(NamedTuple):
     notes: list[str]
 
 
+@with_shared_parameters
 def suggest(model: Any, data: Any, *, budget: int, **options: Any) -> pl.DataFrame:
-    """The `budget` rows that are most worth labelling, the most useful first.
+    """Choose the rows that are most worth labelling: unsure or new, and unlike each other.
 
-    `model` is a fitted estimator or its folder. `data` is paths, a frame, or what `read` gave.
-    The other options are those of `read`. docs/current.md describes the columns.
+    Parameters
+    ----------
+    $model
+    $data
+    budget : int
+        How many rows to choose, up to 2,000. No two of them are copies.
+    $options
+
+    Returns
+    -------
+    polars.DataFrame
+        The most useful row first.
+        A line names its row by its id or, lacking one, in ``row``, which counts from 1.
+
+        - ``place``: the file and the row's number in it, where rows have no id, or one that only
+          counts them.
+        - ``prediction``, ``confidence`` and ``novelty``: what the model makes of it.
+        - ``reason``: the two classes that the model cannot decide between, or that the row is new.
+        - ``stands_for``: the rows that are like this one and nearer to no other suggestion, itself
+          included. Past 16,384 different rows, an estimate.
+        - ``label``: empty, for the analyst.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> import qtriage
+    >>> flows = pl.DataFrame({"duration": [at / 100 + 30 * (at % 2) for at in range(100)]})
+    >>> labels = ["scan", "benign"] * 50
+    >>> model = qtriage.DQNClassifier().fit(flows, labels)
+    >>> new = pl.DataFrame({"duration": [0.5, 6.0, 30.5]})
+    >>> qtriage.suggest(model, new, budget=1)["row"].item()
+    2
     """
     trained, reading = model_of(model), for_naming(ReadOptions(**options))
     return choose(trained, tables_of(trained, data, reading), budget, reading).frame

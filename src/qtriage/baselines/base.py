@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from qtriage.data.examples import Examples
+from qtriage.docstrings import with_shared_parameters
 from qtriage.errors import DataError, SettingsError
 from qtriage.estimators.inputs import to_cells, to_labels
 from qtriage.models.settings import plain
@@ -33,7 +34,10 @@ class Baseline(ClassifierMixin, BaseEstimator, ABC):
     def _probabilities(self, features: pl.DataFrame) -> np.ndarray: ...
 
     def check(self) -> None:
-        """Refuse a setting that does not fit its annotation."""
+        """Refuse a setting that does not fit its annotation.
+
+        :meta private:
+        """
         types = get_type_hints(type(self), include_extras=True)
         for name, value in self.get_params().items():
             try:
@@ -43,7 +47,21 @@ class Baseline(ClassifierMixin, BaseEstimator, ABC):
             except msgspec.ValidationError as error:
                 raise SettingsError(f"The setting {name} is not valid: {error}.") from None
 
+    @with_shared_parameters
     def fit(self, X: Any, y: Any) -> Self:
+        """Learn from labelled traces.
+
+        Parameters
+        ----------
+        $traces
+        y : array-like
+            The class of each trace.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         self.check()
         features = _calls(X)
         if not features.to_series().list.len().sum():
@@ -53,15 +71,38 @@ class Baseline(ClassifierMixin, BaseEstimator, ABC):
         self.classes_ = np.array(examples.classes)
         return self
 
+    @with_shared_parameters
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Not calibrated: the class weights of training lean them towards the rare classes."""
+        """Class probabilities. They are not calibrated, and lean towards the rare classes.
+
+        Parameters
+        ----------
+        $traces
+
+        Returns
+        -------
+        ndarray
+            A row for each row, and a column for each of ``classes_``.
+        """
         check_is_fitted(self, "classes_")
         features = _calls(X)
         if not features.height:
             return np.zeros((0, len(self.classes_)))
         return self._probabilities(features)
 
+    @with_shared_parameters
     def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class.
+
+        Parameters
+        ----------
+        $traces
+
+        Returns
+        -------
+        ndarray
+            One of ``classes_`` for each trace.
+        """
         likeliest = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
 

@@ -9,15 +9,50 @@ from torch import Tensor, nn
 from qtriage.baselines.base import Seed
 from qtriage.baselines.call_ids import CallIdBaseline
 from qtriage.baselines.weighting import Weighting
+from qtriage.docstrings import with_shared_parameters
 from qtriage.qlearning.settings import Count, Positive, ShareUnderOne
 
 
+@with_shared_parameters
 @dataclass(repr=False, eq=False, kw_only=True)
 class RecurrentClassifier(CallIdBaseline):
     """Embedded calls, one recurrent layer, dropout and a softmax.
 
     The defaults are SINNER's LSTM. Its BiLSTM has ``bidirectional=True, batch_size=64``, and its
     BiGRU also ``cell="gru", dropout=0.3``.
+
+    Parameters
+    ----------
+    cell : {"lstm", "gru"}, default "lstm"
+        The kind of recurrent layer.
+    bidirectional : bool, default False
+        Also read each trace backwards, with a second layer.
+    units : int, default 100
+        The width of the recurrent layer.
+    embedding : int, default 32
+        How many learnt numbers stand for each call.
+    dropout : float, default 0.2
+        The share of the final state that is dropped in training.
+    epochs : int, default 50
+        The passes over the rows.
+    batch_size : int, default 128
+        The rows in one update.
+    learning_rate : float, default 0.001
+        The optimiser's step size.
+    $network
+    $baseline
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The sorted labels.
+
+    Examples
+    --------
+    >>> traces = [["NtOpenFile", "NtWriteFile"], ["socket", "connect", "send"]] * 20
+    >>> model = RecurrentClassifier(epochs=1).fit(traces, ["Dropper", "Backdoor"] * 20)
+    >>> model.predict_proba([["socket", "send"]]).shape
+    (1, 2)
     """
 
     cell: Literal["lstm", "gru"] = "lstm"

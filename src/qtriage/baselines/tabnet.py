@@ -11,12 +11,42 @@ from torch import Tensor, nn
 from qtriage.baselines.base import Seed
 from qtriage.baselines.call_ids import CallIdBaseline
 from qtriage.baselines.weighting import Weighting
+from qtriage.docstrings import with_shared_parameters
 from qtriage.qlearning.settings import Count, Positive
 
 
+@with_shared_parameters
 @dataclass(repr=False, eq=False, kw_only=True)
 class TabNetClassifier(CallIdBaseline):
-    """The network of pytorch-tabnet2 at SINNER's settings. `width` is both N_d and N_a."""
+    """The network of pytorch-tabnet2 at SINNER's settings, with a column for each position.
+
+    Parameters
+    ----------
+    width : int, default 16
+        The width of both the decision and the attention layers: TabNet's ``N_d`` and ``N_a``.
+    decision_steps : int, default 3
+        How many times it chooses columns to look at.
+    epochs : int, default 100
+        The passes over the rows.
+    batch_size : int, default 1024
+        The rows in one update, from 4 to 8,192.
+    learning_rate : float, default 0.02
+        The optimiser's step size.
+    $network
+    $baseline
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The sorted labels.
+
+    Examples
+    --------
+    >>> traces = [["NtOpenFile", "NtWriteFile"], ["socket", "connect", "send"]] * 20
+    >>> model = TabNetClassifier(epochs=1).fit(traces, ["Dropper", "Backdoor"] * 20)
+    >>> model.predict_proba([["socket", "send"]]).shape
+    (1, 2)
+    """
 
     width: Count = 16
     decision_steps: Count = 3

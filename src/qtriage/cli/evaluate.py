@@ -1,13 +1,12 @@
 from pathlib import Path
 from typing import Annotated
 
-import msgspec
 import typer
 
 from qtriage.cli.options import DataArgument, JsonOption, ModelArgument, ReadingOptions
 from qtriage.cli.specification import OverrideOptions
-from qtriage.cli.tables import show_metrics
-from qtriage.cli.terminal import progress_bar, show, show_json, tell, tell_notes
+from qtriage.cli.tables import show_blocks
+from qtriage.cli.terminal import progress_bar, show_json, tell, tell_notes
 
 
 def evaluate(
@@ -28,33 +27,15 @@ def evaluate(
 
     Example: `qtriage evaluate model test.csv --html report.html`
     """
-    from qtriage.evaluation.evaluate import Sample, evaluate
-    from qtriage.files import refuse_overwriting, writing
-    from qtriage.models.file import model_file, read_model
+    from qtriage.analyst.evaluating import evaluation_of
 
-    paths = list(dict.fromkeys([model, *(against or ())]))
-    models, sample = [override.checked(read_model(path)) for path in paths], Sample()
-    if html:
-        refuse_overwriting(html, [*map(model_file, paths), *data, *reading.side_files])
+    models = {str(path): path for path in [model, *(against or ())]}
     with progress_bar("Scoring") as progress:
-        found = evaluate(models, data, reading, progress, sample if html else None)
-    named = dict(zip(map(str, paths), found, strict=True))
+        found = evaluation_of(models, data, None, reading, override, html, progress)
     if as_json:
-        first, *others = (
-            msgspec.structs.asdict(each.metrics) | {"notes": each.notes} for each in found
-        )
-        beside = dict(zip(list(named)[1:], others, strict=True))
-        show_json(first, {"against": beside} if against else {})
-    for name, each in named.items():
-        if not as_json:
-            if against:
-                show()
-                show(f"== {name} ==")
-            show_metrics(each.metrics)
-        tell_notes(each.notes)
+        show_json(found.to_dict())
+    else:
+        show_blocks(found.blocks())
+    tell_notes(found.shown_notes())
     if html:
-        from qtriage.evaluation.report import report_page
-
-        with progress_bar("Drawing"), writing(html) as file:
-            file.write(report_page(named, sample, [path.name for path in data]).encode())
         tell(f"Wrote the report to {html}")

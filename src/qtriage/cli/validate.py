@@ -1,21 +1,16 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
-
-import msgspec
-import polars as pl
 
 from qtriage.cli.options import ColumnOptions, DataArgument, JsonOption, ReadingOptions, option
 from qtriage.cli.specification import SpecificationOptions
 from qtriage.cli.startup import start_engine
-from qtriage.cli.tables import column_notes, figure, show_columns, show_metrics
-from qtriage.cli.terminal import progress_bar, show, show_json, show_table, tell_notes
-from qtriage.readers.names import distinct_names
-from qtriage.wording import counted
+from qtriage.cli.tables import show_blocks
+from qtriage.cli.terminal import progress_bar, show_json, tell_notes
+from qtriage.readers import read_table
 
 if TYPE_CHECKING:
-    import numpy as np
-
-    from qtriage.evaluation.validate import FoldReport, Validation
+    from qtriage.evaluation.validation import Validation
 
 _SPLIT = "Splitting"
 
@@ -52,69 +47,26 @@ def validate(
 
     Example: `qtriage validate flows.csv --split time:ts --folds 3`
     """
+    from qtriage.analyst.validating import rows_to_split
     from qtriage.cli.output import check_output, write_frames
-    from qtriage.evaluation.captures import read_captures
     from qtriage.evaluation.validate import Split, validate
 
     how = Split(split, folds, within_class, specification.learner.seed)
     check_output(scores, [*data, *reading.side_files])
     with progress_bar("Reading"):
-        table, captures, numbers = read_captures(data, reading, choice)
-
-    def write_scores(tested: "np.ndarray", lines: pl.DataFrame) -> None:
-        names = pl.Series("row", numbers) if table.ids is None else table.ids
-        name = distinct_names([*lines.columns, names.name])[-1]
-        write_frames([lines.insert_column(0, names.gather(tested).alias(name))], scores)
-
+        as_read = read_table(data, replace(reading, name_files=True))
+        table, captures, names = rows_to_split(as_read, data, reading, choice)
     with progress_bar("Validating") as progress:
         start_engine()
-        result = validate(
-            table, specification, how, progress, captures, write_scores if scores else None
-        )
+        result = validate(table, specification, how, progress, captures, names if scores else None)
+    if result.scores is not None:
+        write_frames([result.scores], scores)
     if as_json:
-        rest = msgspec.structs.asdict(result)
-        show_json(rest.pop("metrics"), rest)
+        show_json(result.to_dict())
     else:
         show_validation(result)
-    tell_notes([*result.notes, *column_notes(result.columns)])
+    tell_notes(result.shown_notes())
 
 
 def show_validation(result: "Validation") -> None:
-    folds = result.folds
-    show(f"Split: {result.split}, " + (f"{len(folds)} folds" if folds[1:] else "one holdout"))
-    if result.conversations:
-        show_table(
-            ["Class", "Conversations"], [(n, f"{c:,}") for n, c in result.conversations.items()]
-        )
-    show_columns(result.columns)
-    for number, fold in enumerate(folds, 1):
-        if fold.cuts:
-            _show_cut(f"Fold {number}" if folds[1:] else "Class", fold)
-    show()
-    show_metrics(result.metrics, result.intervals)
-    show()
-    if folds[0].captures:
-        for fold in folds:
-            show(f"Macro F1 {figure(fold.macro_f1)} with {', '.join(fold.captures)} held out")
-    elif folds[1:]:
-        show(f"Macro F1 by fold: {', '.join(figure(fold.macro_f1) for fold in folds)}")
-    show(f"{result.duplicate_share:.1%} of test rows have an identical training row.")
-    if result.unseen and result.duplicate_share:
-        unseen = result.unseen
-        show(
-            f"On the {counted(unseen.rows, 'unseen row')} alone: macro F1 "
-            f"{figure(unseen.macro_f1)}, weighted F1 {figure(unseen.weighted_f1)}"
-        )
-
-
-def _show_cut(title: str, fold: "FoldReport") -> None:
-    rows = [
-        (
-            name,
-            f"{fold.train.get(name, 0):,}",
-            f"{fold.test.get(name, 0):,}",
-            fold.cuts.get(name, fold.cuts.get("all", "-")),
-        )
-        for name in fold.train | fold.test
-    ]
-    show_table([title, "Train", "Test", "Tested from"], rows)
+    show_blocks(result.blocks())

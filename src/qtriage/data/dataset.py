@@ -1,20 +1,29 @@
-"""`qtriage.read`: files to typed columns, for use from Python."""
+"""`qtriage.read`: files or a frame to typed columns, for use from Python."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from qtriage.data.roles import ColumnChoice, infer_columns, read_with_roles
-from qtriage.readers import Paths, ReadOptions, Table
+from qtriage.data.captures import captures_of
+from qtriage.data.column_tables import class_table, column_tables
+from qtriage.data.roles import ColumnChoice, assign_roles, infer_columns, labelled_numbers
+from qtriage.data.sources import are_paths, frame_table, recognised
+from qtriage.display import Block, Displayed
+from qtriage.docstrings import with_shared_parameters
+from qtriage.errors import DataError
+from qtriage.readers import PROBLEM, ReadOptions, Table, concatenate, read_table
 from qtriage.readers.names import literal_name
+from qtriage.readers.side import with_side_files
+from qtriage.readers.walk import as_paths
 from qtriage.schema.identifiers import EMPTY, UNIQUE, is_row_id
 from qtriage.schema.inference import ON_REQUEST, Inferred
 from qtriage.schema.kinds import cast_column
 from qtriage.schema.label_leaks import BY_VALUES_ALONE
+from qtriage.schema.labels import class_counts
 from qtriage.schema.number_style import describe_marks, plain
 from qtriage.wording import counted
 
@@ -55,34 +64,121 @@ def _features(
     return features
 
 
-@dataclass(frozen=True)
-class Dataset:
-    """Rows ready for an estimator's `fit` or `predict`."""
+@dataclass(frozen=True, repr=False)
+class Dataset(Displayed):
+    """Rows ready for an estimator's ``fit`` or ``predict``, or for ``evaluate`` and ``validate``.
+
+    Its ``tables`` are ``"columns"`` and, if it has labels, ``"classes"``.
+
+    Attributes
+    ----------
+    X : polars.DataFrame
+        The features, typed as a model will read them.
+    y : polars.Series or None
+        The labels as text, or None for data that has none.
+    ids : polars.Series or None
+        The name of each row, if the data has a column of ids.
+    others : polars.DataFrame
+        The columns that are not in ``X``, as they were read.
+    dropped : dict
+        Why each of those is not in ``X``.
+    format : str or None
+        The format that was recognised. None for a frame of no known layout.
+    notes : tuple of str
+        What was left out or changed in reading.
+    kinds : dict
+        What each feature is learnt as: ``"number"``, ``"category"`` or ``"calls"``.
+    captures : polars.Series or None
+        For tables read from files, the file or the sensor's folder that each row came from.
+    """
 
     X: pl.DataFrame
     y: pl.Series | None
-    """Labels as text, or None for data that has none."""
     ids: pl.Series | None
     others: pl.DataFrame
-    """The columns that are not in `X`, as they were read."""
     dropped: dict[str, str]
-    """Why each of those is not in `X`."""
     format: str | None
     notes: tuple[str, ...]
+    kinds: dict[str, str] = field(default_factory=dict)
+    captures: pl.Series | None = None
+
+    def blocks(self) -> Iterator[Block]:
+        size = f"{counted(self.X.height, 'row')} and {counted(self.X.width, 'feature')}"
+        layout = f" ({self.format})" if self.format else ""
+        labels = "no labels" if self.y is None else f"labels from {self.y.name!r}"
+        yield f"{size}{layout}, with {labels}."
+        if self.y is not None:
+            yield class_table(class_counts(self.y))
+        undecided = (name for name in self.X.columns if name not in self.kinds)
+        yield from column_tables(self.kinds | dict.fromkeys(undecided, "fit decides"), self.dropped)
 
 
+@with_shared_parameters
 def read(
-    paths: Paths, *, drop: Sequence[str] = (), keep: Sequence[str] = (), **options: Any
+    data: Any, *, drop: Sequence[str] = (), keep: Sequence[str] = (), **options: Any
 ) -> Dataset:
-    """Read any files that the command reads, as the command reads them.
+    """Read files or a data frame as the command reads them, into features and labels.
 
-    `drop`, `keep` and the other options (`target`, `id`, `format`, `labels`, `meta`, `on`, `names`,
-    `label_rules`, `label_map`, `verdicts`) are those of `qtriage train`. Unreadable rows are left
-    out with a warning, and so are unlabelled rows among labelled ones.
+    Ids, addresses, times and other labels are set aside, each with its reason. Unreadable rows are
+    left out with a warning, and so are unlabelled rows among labelled ones.
+
+    Parameters
+    ----------
+    data : path, list of paths or data frame
+        Files, folders or archives in any format that the command reads, or a pandas or Polars
+        frame. A frame is read as the same table in a Parquet file would be, and is not changed.
+        A pandas index that has a name counts as a column.
+    $choice
+    **options
+        Any of those below.
+
+    Returns
+    -------
+    Dataset
+        The features as ``X``, the labels as ``y``, and what became of each column.
+
+    Other Parameters
+    ----------------
+    target : str, optional
+        The label column, if the format or its name does not tell.
+    id : str, optional
+        The column that names each row.
+    format : str, optional
+        The format of the files, such as ``"zeek"``. By default their content tells.
+    labels : path, optional
+        A file of labels: one a line, or a table of ids and labels.
+    label_rules : path, optional
+        A table of rules that label flows by their addresses, port, protocol and time.
+    label_map : path or mapping, optional
+        Old and new class names. An empty new name drops the class.
+    meta : path, optional
+        A table whose columns are joined for splits and output, and never learnt from.
+    on : str, optional
+        The column that ``meta`` shares with the data. By default, the format's id.
+    names : path, optional
+        A file that names call ids or numbered columns.
+    verdicts : bool, default False
+        Whether a sandbox's own signatures and scores become features.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> import qtriage
+    >>> flows = {"src_ip": ["10.0.0.1", "10.0.0.2"], "bytes": [40, 900], "label": ["scan", "web"]}
+    >>> data = qtriage.read(pl.DataFrame(flows))
+    >>> data.X.columns, list(data.dropped), data.y.to_list()
+    (['bytes'], ['src_ip'], ['scan', 'web'])
     """
-    table = read_with_roles(paths, ReadOptions(**options), ColumnChoice.of(drop, keep))
-    has_labels = table.labels.count() > 0
-    table = table.labelled() if has_labels else table
+    reading = ReadOptions(**options, name_files=True)
+    as_read, captures = _read(data, reading)
+    table = assign_roles(as_read, reading, ColumnChoice.of(drop, keep))
+    if has_labels := table.labels.count() > 0:
+        if captures is not None:
+            captures = captures.gather(labelled_numbers(as_read, table))
+        table = table.labelled()
+    elif captures is not None and PROBLEM in as_read.cells.columns:
+        captures = captures.filter(as_read.problems.is_null())
+    del as_read  # It may hold a second copy of the rows.
     if table.left_out:
         message = f"Left out {counted(table.left_out, 'row')}. The result's notes say why."
         warnings.warn(message, stacklevel=2)
@@ -101,7 +197,21 @@ def read(
         dropped=dropped,
         format=table.format,
         notes=(*table.notes, *describe_marks(found.marks)),
+        kinds=dict(found.schema.columns),
+        captures=captures,
     )
+
+
+def _read(data: Any, reading: ReadOptions) -> tuple[Table, pl.Series | None]:
+    if are_paths(data):
+        paths = as_paths(data)
+        return captures_of(read_table(paths, reading), paths)
+    if not (isinstance(data, pl.DataFrame | pl.LazyFrame) or hasattr(data, "iloc")):
+        raise DataError(
+            f"read takes paths, or a pandas or Polars frame, not {type(data).__name__}."
+        )
+    table = recognised(frame_table(data), reading)
+    return concatenate(with_side_files(iter([table]), reading)), None
 
 
 def _other_ids(table: Table, dropped: dict[str, str]) -> pl.DataFrame | None:

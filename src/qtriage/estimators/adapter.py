@@ -51,7 +51,31 @@ def to_estimator(specification: Specification) -> Any:
 
 
 def load(path: str | PathLike[str]) -> Classifier:
-    """Open a model folder, or its ``model.safetensors``. Nothing in it is run or unpickled."""
+    """Open a saved model. Nothing in it is run or unpickled.
+
+    Parameters
+    ----------
+    path : path
+        A folder that ``save`` or ``qtriage train`` wrote, or its ``model.safetensors``.
+
+    Returns
+    -------
+    estimator
+        The fitted ``FusionClassifier``, ``DQNClassifier`` or ``ShardedClassifier``.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> import qtriage
+    >>> flows = pl.DataFrame({"duration": [at / 100 + 30 * (at % 2) for at in range(100)]})
+    >>> labels = ["scan", "benign"] * 50
+    >>> model = qtriage.DQNClassifier().fit(flows, labels)
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     model.save(folder)
+    ...     qtriage.load(folder).predict(flows.head(2)).tolist()
+    ['scan', 'benign']
+    """
     model = read_model(path)
     specification = Specification.described_by(model.settings)
     estimator: Classifier = to_estimator(specification)
@@ -70,7 +94,7 @@ def _from_xgboost(estimator: Any, seed: int) -> TreeLearner:
     if unusable := given.keys() - set(TreeSettings.__struct_fields__):
         raise SettingsError(
             f"qtriage encodes XGBoost's inputs and runs its rounds, so {min(unusable)} cannot be "
-            "set. docs/fusion.md lists the settings that can."
+            "set. qtriage.models.trees.settings.TreeSettings has those that can."
         )
     own = estimator.random_state
     return TreeLearner.configure("xgboost", seed=own if isinstance(own, int) else seed, **given)

@@ -1,8 +1,9 @@
-"""The scores of models on labelled files."""
+"""The scores of models on labelled rows."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,14 +11,15 @@ import polars as pl
 from qtriage.data.profile import PROFILED_ROWS
 from qtriage.data.roles import find_id, find_target
 from qtriage.decision.scores import review_verdict
+from qtriage.display import Block, Displayed, Grid, as_json_values
 from qtriage.errors import DataError
 from qtriage.escaping import as_text
+from qtriage.evaluation.metric_tables import class_notes, metric_blocks
 from qtriage.evaluation.metrics import Metrics, Outcomes, Totals
 from qtriage.evaluation.mistakes import Mistake, worst_mistakes
 from qtriage.models.model import Model
-from qtriage.pipeline.scoring import Tally, Verdicts, batches_for, parts, score
-from qtriage.progress import RowsDone
-from qtriage.readers import Paths, ReadOptions, Table, concatenate
+from qtriage.pipeline.scoring import Tally, Verdicts, parts, score
+from qtriage.readers import ReadOptions, Table, concatenate
 from qtriage.schema.labels import align_labels
 from qtriage.statistics import wilson
 from qtriage.wording import counted, listed, percent
@@ -26,16 +28,65 @@ _ROWS_OF_A_VERDICT = 40
 _LABELS_COMPARED = 100_000
 
 
-@dataclass(frozen=True)
-class Evaluation:
+@dataclass(frozen=True, repr=False, eq=False)
+class Evaluation(Displayed):
+    """A model's scores on labelled rows.
+
+    Its ``tables`` are ``"classes"``, ``"confusion"`` and ``"mistakes"``.
+
+    Attributes
+    ----------
+    name : str
+        The model's folder, or its estimator's class.
+    metrics : Metrics
+        The scores, such as ``metrics.macro_f1``.
+    mistakes : list of dict
+        Up to 25 wrong verdicts of which the model was surest. Each has its ``row`` in the data,
+        counted from 1, and its ``id`` if it has one.
+    class_of : dict
+        For each label as it was written, the class that it counted as.
+    notes : list of str
+        What was left out, and which cells were unlike training's.
+    against : dict
+        The evaluation of each other model, by its name.
+    """
+
+    name: str
     model: Model
     totals: Totals
     metrics: Metrics
     mistakes: list[Mistake]
-    """Each has its `row` in the data, counted from 1, and its `id` if it has one."""
     class_of: dict[str, str]
-    """For each label as it was written, the class that it counted as."""
     notes: list[str]
+    against: dict[str, "Evaluation"] = field(default_factory=dict)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every figure as plain values.
+
+        Returns
+        -------
+        dict
+            What ``qtriage evaluate --json`` prints.
+        """
+        beside = {name: each.to_dict() for name, each in self.against.items()}
+        others = {"against": beside} if beside else {}
+        return as_json_values(self.metrics, {"notes": self.notes}, others)
+
+    def blocks(self) -> Iterator[Block]:
+        if self.against:
+            yield f"== {self.name} =="
+        yield from metric_blocks(self.metrics)
+        header = ["Row", "Id", "Label", "Verdict", "Confidence"]
+        rows = [[each[title.lower()] for title in header] for each in self.mistakes]
+        yield Grid("mistakes", header, rows, shown=False)
+        for name, other in self.against.items():
+            yield from ("", f"== {name} ==")
+            for block in other.blocks():
+                yield block._replace(name=None) if isinstance(block, Grid) else block
+
+    def shown_notes(self) -> list[str]:
+        others = (note for other in self.against.values() for note in other.shown_notes())
+        return [*class_notes(self.metrics), *self.notes, *others]
 
 
 class Sample:
@@ -73,18 +124,16 @@ class Sample:
         return (pl.col("draw").rank("ordinal") <= count).fill_null(False)
 
 
-def evaluate(
-    models: Sequence[Model],
-    paths: Paths,
+def evaluate_batches(
+    named: Mapping[str, Model],
+    batches: Iterable[Table],
     reading: ReadOptions,
-    progress: RowsDone | None = None,
     sample: Sample | None = None,
-) -> list[Evaluation]:
+    notes: Sequence[str] = (),
+) -> dict[str, Evaluation]:
     """Score each model on the same rows, which are read once. The first names the label column."""
-    marked, origin = [_Marking(model) for model in models], models[0].origin
-    remembered = bool(origin.label_map) and not reading.label_map
-    reading = replace(reading, label_map=origin.label_map) if remembered else reading
-    batches = batches_for(models[0], paths, reading, progress)
+    models = list(named.values())
+    marked, origin = [_Marking(*each) for each in named.items()], models[0].origin
     at_once, rows, target = min(model.rows_at_once for model in models), 0, ""
     for table in (part for batch in batches for part in parts(batch, at_once)):
         found = [score(model, table) for model in models]
@@ -104,8 +153,7 @@ def evaluate(
             sample.add(table, found[0].predictions)
     if not rows:
         raise DataError("The data has no rows.")
-    notes = ["The labels were renamed by the --label-map of training."] if remembered else []
-    return [marking.evaluation(target, notes) for marking in marked]
+    return {marking.name: marking.evaluation(target, notes) for marking in marked}
 
 
 def outcomes_of(model: Model, verdicts: Verdicts, labels: pl.Series) -> Outcomes:
@@ -127,8 +175,8 @@ def _label_column(table: Table, reading: ReadOptions, remembered: str | None) ->
 class _Marking:
     """One model's verdicts against the labels, batch by batch. It keeps no row."""
 
-    def __init__(self, model: Model) -> None:
-        self.model, self.tally = model, Tally()
+    def __init__(self, name: str, model: Model) -> None:
+        self.name, self.model, self.tally = name, model, Tally()
         self._totals = Totals(model.class_names.to_list())
         self._written: Counter[str | None] = Counter()
         self._mistakes: list[Mistake] = []
@@ -146,7 +194,7 @@ class _Marking:
             self._totals.add(outcomes)
             self._mistakes = worst_mistakes(self._mistakes, outcomes, places.filter(scored))
 
-    def evaluation(self, target: str, first_notes: list[str]) -> Evaluation:
+    def evaluation(self, target: str, first_notes: Sequence[str]) -> Evaluation:
         totals, classes = self._totals, self._totals.classes
         if totals.pairs.is_empty():
             raise DataError(f"No readable row has a label in the column {target!r}.")
@@ -171,7 +219,8 @@ class _Marking:
         if totals.rankings.binned:
             notes.append("With so many scores, the areas and curves come from fine bins of them.")
         notes = [*first_notes, *self.tally.notes(), *notes, *_false_alarms(self.model, totals)]
-        return Evaluation(self.model, totals, totals.metrics(), self._mistakes, class_of, notes)
+        metrics = totals.metrics()
+        return Evaluation(self.name, self.model, totals, metrics, self._mistakes, class_of, notes)
 
     def _classes_of_labels(self) -> tuple[dict[str, str], list[str]]:
         """The commonest spelling names a class, so each is repeated in proportion to its rows."""

@@ -54,7 +54,34 @@ class Confusion(msgspec.Struct, frozen=True):
 
 
 class Metrics(msgspec.Struct, frozen=True):
-    """Macro figures are means over the classes in the labels. Classes come rarest first."""
+    """How well verdicts and probabilities match the labels.
+
+    Attributes
+    ----------
+    rows : int
+        The labelled rows that were scored.
+    macro_f1 : float
+        The mean F1 of the classes in the labels.
+    weighted_f1 : float
+        That mean, with each class weighed by its rows.
+    accuracy : float
+        The share of right verdicts.
+    roc_auc, pr_auc : float or None
+        The mean, over the classes, of the area under the ROC curve and of average precision.
+    log_loss : float or None
+        The mean of minus the logarithm of the label's probability.
+    calibration_error : float
+        How far the likeliest class's probability lies from how often it is right, over 15 bins.
+    per_class : dict
+        Each class's ``precision``, ``recall``, ``f1``, ``support``, ``roc_auc`` and ``pr_auc``,
+        the rarest class first.
+    confusion : Confusion
+        ``counts[i][j]`` rows of the class ``labels[i]`` got the verdict ``verdicts[j]``.
+    untrained_classes : list of str
+        In the labels but not in the model: every row of theirs is a miss.
+    absent_classes : list of str
+        In the model but not in the labels: they are in no mean.
+    """
 
     rows: int
     macro_f1: float
@@ -67,9 +94,7 @@ class Metrics(msgspec.Struct, frozen=True):
     per_class: dict[str, ClassMetrics]
     confusion: Confusion
     untrained_classes: list[str]
-    """In the labels but not in the model: every row of theirs is a miss."""
     absent_classes: list[str]
-    """In the model but not in the labels: they are in no mean."""
 
 
 def pool(parts: Sequence[Outcomes]) -> Outcomes:

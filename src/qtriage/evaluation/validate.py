@@ -1,6 +1,5 @@
 """An honest estimate of a learner's score, from splits of one labelled set."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,7 +7,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from qtriage.data.columns import ColumnReport, report_columns
+from qtriage.data.columns import report_columns
 from qtriage.data.conversations import (
     HANDFUL,
     conversation_numbers,
@@ -18,8 +17,8 @@ from qtriage.data.conversations import (
 from qtriage.data.roles import infer_columns, plain_column
 from qtriage.errors import DataError, SettingsError
 from qtriage.evaluation.evaluate import outcomes_of
-from qtriage.evaluation.intervals import Intervals, confidence_intervals
-from qtriage.evaluation.metrics import Metrics, Outcomes, measure, pool
+from qtriage.evaluation.intervals import confidence_intervals
+from qtriage.evaluation.metrics import Outcomes, measure, pool
 from qtriage.evaluation.splits import (
     Fold,
     Indices,
@@ -28,11 +27,13 @@ from qtriage.evaluation.splits import (
     time_folds,
     value_groups,
 )
+from qtriage.evaluation.validation import FoldReport, Validation
 from qtriage.models.specification import Specification
 from qtriage.pipeline.fitting import as_specified, fit
 from qtriage.pipeline.scoring import Tally, score
 from qtriage.progress import Progress
 from qtriage.readers import Table
+from qtriage.readers.names import distinct_names
 from qtriage.schema.cells import to_categories
 from qtriage.schema.labels import class_counts
 from qtriage.schema.times import parse_times
@@ -73,46 +74,17 @@ class Split:
         return self.spec.partition(":")[2]
 
 
-class FoldReport(msgspec.Struct, frozen=True):
-    """Each side's rows by class, and the score."""
-
-    train: dict[str, int]
-    test: dict[str, int]
-    macro_f1: float
-    cuts: dict[str, str]
-    """For a time split, the first time tested: under "all", or under each class."""
-    captures: list[str]
-    """For a split by captures, those tested."""
-
-
-class Validation(msgspec.Struct, frozen=True):
-    """Scores over the test rows of all folds together."""
-
-    split: str
-    metrics: Metrics
-    intervals: Intervals
-    duplicate_share: float
-    """Of the test rows, those whose features equal a training row's."""
-    unseen: Metrics | None
-    """The scores on the other test rows alone."""
-    folds: list[FoldReport]
-    conversations: dict[str, int]
-    """For flows, how many each class rests on."""
-    columns: ColumnReport
-    notes: list[str]
-
-
 def validate(
     table: Table,
     specification: Specification,
     split: Split,
     progress: Progress | None = None,
     captures: pl.Series | None = None,
-    keep_scores: Callable[[np.ndarray, pl.DataFrame], None] | None = None,
+    names: pl.Series | None = None,
 ) -> Validation:
     """Train and test on each fold of labelled rows. `captures` names the capture of each.
 
-    `keep_scores` gets the numbers of the rows that were tested, ascending, and a line for each.
+    With the rows' `names`, the result has a line of scores for each row that was tested.
     """
     table, keys = _split_keys(whole := table, split)
     conversations = conversation_numbers(table)
@@ -136,9 +108,10 @@ def validate(
         notes += [f"Fold {number + 1}: {note}" if split.folds else note for note in fold_notes]
     pooled = pool(parts)
     tested = np.concatenate([fold.test for fold in folds])
-    if keep_scores:
-        numbers, order = _with_keys(whole, split)[tested], np.argsort(tested)
-        keep_scores(numbers[order], _score_lines(pooled, folds)[order])
+    scores = None
+    if names is not None:
+        scores = _score_lines(pooled, folds, names.gather(_with_keys(whole, split)[tested]))
+        scores = scores[np.argsort(tested)]
     seen = _seen_in_training(twins, folds)
     intervals = confidence_intervals(pooled, groups[tested], split.seed)
     if len(np.unique(groups[tested])) == 1:  # Resampling it would show no spread at all.
@@ -163,6 +136,7 @@ def validate(
         conversations=by_class,
         columns=report_columns(found, table.labels),
         notes=notes,
+        scores=scores,
     )
 
 
@@ -230,13 +204,14 @@ def _with_keys(table: Table, split: Split) -> np.ndarray:
     return np.flatnonzero(times.is_not_null())
 
 
-def _score_lines(outcomes: Outcomes, folds: list[Fold]) -> pl.DataFrame:
+def _score_lines(outcomes: Outcomes, folds: list[Fold], names: pl.Series) -> pl.DataFrame:
     numbers = np.repeat(np.arange(len(folds)) + 1, [len(fold.test) for fold in folds])
     columns = zip(outcomes.classes, outcomes.probabilities.T, strict=True)
-    return pl.DataFrame(
+    lines = pl.DataFrame(
         {"fold": numbers, "label": outcomes.labels, "prediction": outcomes.verdicts}
         | {f"p_{name}": column for name, column in columns}
     )
+    return lines.insert_column(0, names.alias(distinct_names([*lines.columns, names.name])[-1]))
 
 
 def _folds(labels: pl.Series, split: Split, keys: pl.Series | None, groups: Indices) -> list[Fold]:

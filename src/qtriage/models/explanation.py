@@ -99,14 +99,21 @@ def _slices(model: Model, features: pl.DataFrame) -> Iterator[slice]:
         yield slice(first, first + model.rows_at_once)
 
 
+def probabilities_of(model: Model, features: pl.DataFrame) -> Iterator[np.ndarray]:
+    """A bounded number of rows at a time."""
+    return (model.scorer.score(features[rows]).probabilities for rows in _slices(model, features))
+
+
+def surprises_of(model: Model, features: pl.DataFrame) -> np.ndarray:
+    """With one class, all that there is to explain is why a row is new."""
+    return mean_surprise(model.policy.novelties, features, np.ones((features.height, 1)))
+
+
 def _log_odds(model: Model, features: pl.DataFrame, verdicts: np.ndarray) -> np.ndarray:
-    if len(model.classes) == 1:  # All that there is to explain is why a row is new.
-        return mean_surprise(model.policy.novelties, features, np.ones((features.height, 1)))
-    odds = [
-        _own_log_odds(model.scorer.score(features[rows]).probabilities, verdicts[rows])
-        for rows in _slices(model, features)
-    ]
-    return np.concatenate(odds)
+    if len(model.classes) == 1:
+        return surprises_of(model, features)
+    parts = zip(probabilities_of(model, features), _slices(model, features), strict=True)
+    return np.concatenate([_own_log_odds(part, verdicts[rows]) for part, rows in parts])
 
 
 def _own_log_odds(probabilities: np.ndarray, verdicts: np.ndarray) -> np.ndarray:
@@ -132,7 +139,7 @@ def _other_numbers(profile: Profile, features: pl.DataFrame) -> Iterator[Variant
     equal = typical[:, :, None] == typical[:, None, :]
     weights = np.where(np.tril(equal, -1).any(axis=2), 0, equal.mean(axis=2))
     changes = np.nonzero((weights > 0) & (cells[:, :, None] != typical))
-    for part in _parts(np.full(len(changes[0]), features.width)):
+    for part in bounded_parts(np.full(len(changes[0]), features.width)):
         rows, columns, deciles = (each[part] for each in changes)
         changed = np.take(cells.T, rows, axis=1)
         changed[columns, np.arange(len(rows))] = typical[columns, deciles]
@@ -159,7 +166,7 @@ def _without_calls(column: str, features: pl.DataFrame) -> Iterator[Variants]:
     traces, (spellings, _) = Traces.of(features[column]), flatten(features[column])
     lengths, firsts = traces.lengths(), np.flatnonzero(traces.first_uses())
     starts = np.cumsum(lengths) - lengths
-    for part in _parts(lengths[traces.rows[firsts]] + features.width):
+    for part in bounded_parts(lengths[traces.rows[firsts]] + features.width):
         left_out = firsts[part]
         rows = traces.rows[left_out]
         copy = np.repeat(np.arange(len(rows)), lengths[rows])
@@ -185,7 +192,7 @@ def _shortened(lists: pl.Series) -> pl.Series:
     return as_lists(spellings.filter(kept), traces.where(kept).lengths()).alias(lists.name)
 
 
-def _parts(sizes: np.ndarray) -> list[np.ndarray]:
+def bounded_parts(sizes: np.ndarray) -> list[np.ndarray]:
     """The positions in `sizes`, in runs that hold a bounded number of cells."""
     cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // _CELLS_AT_ONCE)) + 1
     return np.split(np.arange(len(sizes)), cuts) if len(sizes) else []

@@ -19,7 +19,7 @@ ShareUnderOne = Annotated[float, Meta(ge=0, lt=1)]
 
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Every switch at its plainest. docs/learner.md describes each."""
+    """Every switch at its plainest. `DQNClassifier` describes each."""
 
     feedback: Literal["all", "chosen"] = "chosen"
     loss: Literal["cross_entropy", "squared", "huber"] = "squared"

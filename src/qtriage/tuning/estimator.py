@@ -1,6 +1,6 @@
 """`qtriage.tune`: the search, for an estimator and a table in memory."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,20 +8,44 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 from sklearn.base import clone
 
+from qtriage.display import Block, Displayed
+from qtriage.docstrings import with_shared_parameters
 from qtriage.errors import SettingsError
 from qtriage.estimators.base import Classifier
 from qtriage.estimators.inputs import training_table
 from qtriage.models.sharded.estimator import ShardedClassifier
 from qtriage.tuning.search import SearchLimits, Tuning, search
 from qtriage.tuning.spaces import Space
+from qtriage.tuning.summary import search_blocks
 
 
-class Tuned(NamedTuple):
+class _Pair(NamedTuple):
     estimator: Classifier
-    """A copy with the best settings, not yet fitted."""
     search: Tuning
 
 
+class Tuned(Displayed, _Pair):
+    """What ``tune`` found. It unpacks as ``estimator, search``.
+
+    If any setting has changed, its ``tables`` has ``"changes"``.
+
+    Attributes
+    ----------
+    estimator : estimator
+        A copy with the best settings, not yet fitted.
+    search : Tuning
+        The best trial's ``changes`` to the settings, its ``macro_f1`` and the ``untuned_macro_f1``
+        on the ``validation_rows``, the numbers of ``trials`` and of those ``pruned``, and the
+        ``seconds`` and ``cpu_seconds`` that they took.
+    """
+
+    __slots__ = ()
+
+    def blocks(self) -> Iterator[Block]:
+        return search_blocks(self.search)
+
+
+@with_shared_parameters
 def tune(
     estimator: Classifier,
     X: Any,
@@ -35,9 +59,46 @@ def tune(
 ) -> Tuned:
     """Search for the settings with the best macro-F1 on a fifth of these training rows.
 
-    `space` is ``"default"``, ``"fusion-paper"``, or a mapping from settings to lists of choices
-    or Optuna's ranges. With a `folder`, the search resumes there, and ``qtriage train --settings``
-    takes its result. docs/tuning.md has the rest.
+    The untuned settings are scored first, and stay if no trial beats them. The best of many trials
+    is flattered by luck, so judge the result on other data.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A qtriage estimator, which is not changed. A named space leaves its given settings alone.
+    $X
+    y : array-like
+        The class of each row.
+    space : str or mapping, default "default"
+        ``"default"``, ``"fusion-paper"`` for that paper's Table 1, or a mapping from settings to
+        lists of choices or Optuna's ranges.
+    trials : int, optional
+        The trials in all, pruned ones included. Without this or ``seconds``, 50.
+    seconds : float, optional
+        The time in all. A trial that is running at the end is dropped.
+    folder : path, optional
+        Where the trials and the result are kept, for ``qtriage train --settings``. A search resumes
+        there, and both budgets count its earlier runs.
+    n_jobs : int, optional
+        How many trials run side by side: by default one for each core. With one job and a budget of
+        trials, the seed fixes the result.
+
+    Returns
+    -------
+    Tuned
+        A pair: an unfitted copy of the estimator with the best settings, and the search's figures.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> import qtriage
+    >>> flows = pl.DataFrame({"duration": [at / 100 + 30 * (at % 2) for at in range(100)]})
+    >>> labels = ["scan", "benign"] * 50
+    >>> space = {"learning_rate": [0.01, 0.03]}
+    >>> start = qtriage.DQNClassifier()
+    >>> tuned = qtriage.tune(start, flows, labels, space=space, trials=2, n_jobs=1)
+    >>> tuned.search.macro_f1, tuned.estimator.fit(flows, labels).score(flows, labels)
+    (1.0, 1.0)
     """
     if not isinstance(estimator, Classifier):
         raise SettingsError(f"tune takes a qtriage estimator, not {type(estimator).__name__}.")

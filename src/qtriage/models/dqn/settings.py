@@ -25,16 +25,16 @@ Cost = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
 
 
 class DQNSettings(Settings, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """`DQNClassifier` describes each."""
+
     reward: Literal["power", "binary", "eq7", "eq11", "eq11_mirrored", "missed_threat", "costs"] = (
         "power"
     )
     reward_exponent: NonNegative | None = None
-    """None: chosen on the validation rows for a categorical head, and otherwise 0.5."""
     costs: dict[str, dict[str, Cost]] | None = None
     passes: Positive | None = None
     validation_fraction: Annotated[float, msgspec.Meta(ge=0, le=0.5)] = 0.1
     validation_rejoins: ShareUnderOne = 0.0
-    """For this last share of the steps, the validation rows, once scored, are trained on too."""
     max_rows: Count = MAX_ROWS
     scaling: Scaling = "log"
     bins: CountOrZero = 0

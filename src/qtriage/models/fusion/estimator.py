@@ -7,6 +7,7 @@ from typing import Any, cast
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from qtriage.docstrings import with_shared_parameters
 from qtriage.errors import SettingsError
 from qtriage.estimators.adapter import to_learner
 from qtriage.estimators.base import Classifier
@@ -17,29 +18,58 @@ from qtriage.models.specification import Specification
 from qtriage.pipeline.scoring import features_of
 
 
+@with_shared_parameters
 @dataclass(repr=False, eq=False)
 class FusionClassifier(Classifier):
     """The default model: boosted trees and a Q-network, whose probabilities are combined.
 
-    Every setting left at None takes the preset's value, or a default that follows the data.
-    docs/fusion.md describes them all.
+    A setting left at None takes the preset's value, or else the default given here. One that has no
+    effect beside the others is an error. The command takes each as ``--set NAME=VALUE``, and those
+    of a part as ``--set trees.max_depth=4``.
 
     Parameters
     ----------
-    members : sequence, optional
-        ``"trees"``, ``"dqn"``, ``"xgboost"`` or any scikit-learn classifiers. Those three,
-        `DQNClassifier` and XGBoost's `XGBClassifier` can be saved.
+    members : sequence, default ("trees", "dqn")
+        The models to combine. ``"trees"`` is XGBoost under qtriage's defaults, ``"xgboost"`` under
+        its own, and ``"dqn"`` the default network. ``{"model": "trees", "max_depth": 3}`` gives one
+        its own settings. Any scikit-learn classifier works too, but of those only ``DQNClassifier``
+        and ``XGBClassifier`` can be saved.
     preset : {"fusion-paper"}, optional
-    combine : {"best", "vote", "dqn"}, optional
-        ``"best"`` compares the other two with each member alone, on held-out training rows.
+        The published method: one XGBoost, its in-sample probabilities, and a plain DQN on a reward
+        of 1 or 0. It is there for comparison, and can give up rare classes.
+    combine : {"best", "vote", "dqn"}, default "best"
+        A weighted vote, or a small Q-network on the members' probabilities. ``"best"`` compares
+        those two and each member alone, on held-out training rows.
     folds : int, optional
-        Fit each member once for each fold. By default it is fitted once, with a tenth held out.
-    trees, dqn, combiner : mapping, optional
-        Settings for the members of each kind, and for the combining DQN.
+        Fit each member once for each fold, in place of a holdout. That takes several times as long,
+        to train and to predict. 1 fits each once, and gives the combiner in-sample probabilities.
+    holdout : float, default 0.1
+        The share of each class that is held out, up to 20,000 rows in all.
+    cascade : bool, default True
+        Let the network score every row, and the trees only those on which it is unsure.
+    states : {"log", "probabilities"}, default "log"
+        Whether the combining network sees the logarithms of the probabilities, or those themselves.
+    stages : int, default 1
+        Trees vote after each of this many equal shares of their rounds.
+    $reward_exponent
+    max_rows : int, default 1000000
+        Past this, the largest classes are sampled down, and weighted by their true counts.
+    trees : mapping, optional
+        Settings for the members that are trees, such as ``{"max_depth": 4}``.
+        ``qtriage.models.trees.settings.TreeSettings`` describes them.
+    dqn : mapping, optional
+        Settings of ``DQNClassifier``, for the members that are networks.
+    combiner : mapping, optional
+        Settings of ``DQNClassifier``, for the combining network, which by default has two hidden
+        layers of 64. With ``combine="dqn"`` they include its reward and costs.
     n_jobs : int, optional
-        Members that train side by side; by default one for each core. It changes no result.
-    kinds, keep, random_state, benign, max_false_alarms, costs, abstain
-        As for `DQNClassifier`.
+        How many members train side by side: by default one for each core. It changes no result.
+    $point
+    $estimator
+
+    Attributes
+    ----------
+    $attributes
 
     Examples
     --------
@@ -86,16 +116,30 @@ class FusionClassifier(Classifier):
 
     @property
     def kept_(self) -> str:
-        """What decides: "weighted vote", "DQN combiner" or a member's name."""
+        """What decides: ``"weighted vote"``, ``"DQN combiner"`` or a member's name."""
         return self._fusion().kept
 
     @property
     def candidates_(self) -> list[Candidate]:
-        """How each of those did on held-out training rows, if they were compared."""
+        """How each way of deciding did on held-out training rows, if they were compared.
+
+        Each has its ``name``, its ``macro_f1``, and as ``lost`` the classes that it never detects.
+        """
         return self._fusion().candidates
 
+    @with_shared_parameters
     def member_probabilities(self, X: Any) -> dict[str, np.ndarray]:
-        """Each member's own class probabilities, by its name."""
+        """Each member's own class probabilities, before they are combined.
+
+        Parameters
+        ----------
+        $X
+
+        Returns
+        -------
+        dict of ndarray
+            By the member's name, a row for each row and a column for each of ``classes_``.
+        """
         features = features_of(self.model_, self._table(X)).features
         members = self._fusion().ensemble.members
         return {member.name: member.votes(features, 1).probabilities[0] for member in members}

@@ -25,7 +25,7 @@ _DECIDING = {"reward", "reward_exponent", "costs"}
 
 
 class FusionSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """docs/fusion.md describes each."""
+    """`FusionClassifier` describes each."""
 
     members: Annotated[tuple[Any, ...], Meta(min_length=1)] = ("trees", "dqn")
     combine: Literal["best", "vote", "dqn"] = "best"

@@ -12,6 +12,7 @@ import polars as pl
 from msgspec.structs import replace as with_fields
 from sklearn.utils.validation import check_is_fitted
 
+from qtriage.docstrings import with_shared_parameters
 from qtriage.errors import SettingsError
 from qtriage.estimators.adapter import to_estimator, to_learner
 from qtriage.estimators.base import Classifier
@@ -38,32 +39,44 @@ from qtriage.models.specification import Specification
 from qtriage.schema.frames import as_frame
 
 
+@with_shared_parameters
 @dataclass(repr=False, eq=False)
 class ShardedClassifier(Classifier):
     """A vote of models trained on separate shards of the rows, which can forget rows exactly.
 
-    After `forget` or `add` it is the very model that `fit` gives on the rows that it then has. To
-    that end it keeps its rows: so does a pickle or a deep copy of it, which lives in memory alone.
-    docs/forgetting.md has the limits.
+    After ``forget`` or ``add`` it is the very model that ``fit`` gives on the rows that it then
+    has. To that end it keeps its rows, and so does a pickle or a deep copy of it. Copies made
+    earlier and near-duplicates of a row are not reached.
+
+    ``kinds``, ``keep``, ``costs``, ``abstain`` and the false-alarm budget default to those of
+    ``estimator``.
 
     Parameters
     ----------
     estimator : classifier, optional
-        What each shard is; by default a `DQNClassifier`. Any scikit-learn classifier works, but
+        What each shard is: by default a ``DQNClassifier``. Any scikit-learn classifier works, but
         only qtriage's and XGBoost's can be saved.
     n_shards : int, default 5
+        The number of shards, up to 1,024. More of them forget faster, and predict more slowly.
     n_slices : int, default 1
-        Stages of a DQN's training, with a checkpoint after each.
+        The stages of a DQN's training, with a checkpoint after each. A change restarts at its row's
+        slice.
     vote : {"mean", "majority"}, default "mean"
+        Weigh the shards' scores by their rows, or count their verdicts.
     rare_rows : int, default 2000
-        A class with fewer rows is copied to several shards, unless it has a third of all rows.
-        0 keeps the shards disjoint.
+        A class with fewer rows goes to 2 shards, with under half as many to 4, and so on, unless it
+        has a third of all rows. 0 keeps the shards disjoint.
     shard_by : str, optional
-        A column of X. Rows with the same value in it share a shard, and none is copied.
+        A column of ``X``. Rows with the same value in it share a shard, and none is copied. It is
+        not learnt from unless ``keep`` names it.
     n_jobs : int, optional
-        Processes that train side by side; by default one for each core. It changes no result.
-    kinds, keep, random_state, benign, max_false_alarms, costs, abstain
-        As for `DQNClassifier`. `kinds`, `keep` and the last four default to the estimator's.
+        How many processes train side by side: by default one for each core. It changes no result.
+    $point
+    $estimator
+
+    Attributes
+    ----------
+    $attributes
 
     Examples
     --------
@@ -87,6 +100,10 @@ class ShardedClassifier(Classifier):
         return self.specification().learner
 
     def shard_estimator(self, seed: int) -> Any:
+        """What each shard is.
+
+        :meta private:
+        """
         return DQNClassifier(random_state=seed) if self.estimator is None else self.estimator
 
     def specification(self) -> Specification:
@@ -123,11 +140,25 @@ class ShardedClassifier(Classifier):
             "random_state": sharding.seed,
         }
 
+    @with_shared_parameters
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, ids: Any = None) -> Self:
-        """Train from nothing, in memory. `ids` name the rows for `forget`; rows may share one."""
+        """Train from nothing, and keep the rows in memory until ``save``.
+
+        Parameters
+        ----------
+        $fit
+        ids : array-like, optional
+            The name of each row, for ``forget``. Several rows may share one.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         table = training_table(X, y, sample_weight, ids)
         return self._fit(with_other_ids(table, X, table.cells.columns))
 
+    @with_shared_parameters
     def forget(
         self,
         ids: Any = None,
@@ -140,12 +171,28 @@ class ShardedClassifier(Classifier):
         reason: str | None = None,
         dry_run: bool = False,
     ) -> Receipt:
-        """Forget the rows with these `ids` or, in a model without ids, the rows `X` labelled `y`.
+        """Forget rows, and retrain the shards that had them.
 
-        `ids` are a sequence, a table, or the `Path` of a list. `groups` are values of the
-        `shard_by` column. `duplicates` also forgets the rows that have the same features; without
-        it, a warning names them. An id that was never trained on is an error that changes nothing,
-        unless `ignore_missing`. `reason` goes in the receipt.
+        Parameters
+        ----------
+        ids : sequence, table or pathlib.Path, optional
+            The ids of the rows to forget, or a file that lists them. A ``str`` is one id.
+        X : data frame or array, optional
+            In a model without ids, the rows to forget: each stored one with these cells and labels.
+        y : array-like, optional
+            The labels of ``X``.
+        groups : sequence, optional
+            Values of the ``shard_by`` column, all of whose rows are forgotten.
+        duplicates : bool, default False
+            Also forget the rows that have the same features. Without it, a warning names them.
+        ignore_missing : bool, default False
+            Pass over what was never trained on, which otherwise is an error.
+        $change
+
+        Returns
+        -------
+        Receipt
+            What was changed, and which shards were retrained.
         """
         if ids is None and X is None and groups is None:
             raise SettingsError("Name the rows to forget: give ids, or X and y, or groups.")
@@ -160,6 +207,7 @@ class ShardedClassifier(Classifier):
             warnings.warn(message, stacklevel=2)
         return self._follow(change)
 
+    @with_shared_parameters
     def add(
         self,
         X: Any = None,
@@ -173,11 +221,31 @@ class ShardedClassifier(Classifier):
         reason: str | None = None,
         dry_run: bool = False,
     ) -> Receipt:
-        """Learn from more rows. One with a stored row's id and features corrects its label.
+        """Learn from more rows, or correct the labels of stored ones.
 
-        Without `X`, the stored rows with these `ids` get the labels `y`, where those are not
-        missing. `check` is a pair of rows and labels: if the new model is worse on them beyond
-        noise, it is an error, and nothing changes.
+        Parameters
+        ----------
+        X : data frame or array, optional
+            New rows. One with the id and the features of a stored row replaces it.
+        y : array-like, optional
+            Their labels. Without ``X``, the new labels of the stored rows with these ``ids``. A
+            missing one is passed over.
+        sample_weight : array-like, optional
+            How much each new row counts.
+        ids : array-like, optional
+            The name of each row.
+        check : pair of rows and labels, optional
+            If the new model is worse on these beyond noise, that is an error, and nothing changes.
+        allow_forgotten : bool, default False
+            Let rows come back that were forgotten earlier.
+        ignore_missing : bool, default False
+            Without ``X``, pass over the ids that were never trained on.
+        $change
+
+        Returns
+        -------
+        Receipt
+            What was changed, and which shards were retrained.
         """
         terms = Terms(dry_run, reason, ignore_missing)
         if check is not None:
@@ -195,22 +263,58 @@ class ShardedClassifier(Classifier):
         corrections = updating.Corrections(ids, to_labels([y] if np.isscalar(y) else y, len(ids)))
         return self._follow(updating.correct(self._opened(), corrections, terms))
 
+    @with_shared_parameters
     def undo(self, *, reason: str | None = None, dry_run: bool = False) -> Receipt:
-        """Take back the last `add`, and bring back the rows that it replaced, unless forgotten."""
+        """Take back the last ``add``. The rows that it replaced come back, unless forgotten.
+
+        Parameters
+        ----------
+        $change
+
+        Returns
+        -------
+        Receipt
+            What was changed, and which shards were retrained.
+        """
         return self._follow(updating.undo(self._opened(), Terms(dry_run, reason)))
 
     def log(self) -> pl.DataFrame:
-        """One row for each change since training, oldest first."""
+        """The changes since training, oldest first.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each, with its time, action, rows, reason, and the model's SHA-256.
+        """
         return self._opened().log()
 
     def shard_of(self, ids: Any) -> np.ndarray:
-        """Each id's home shard. Rows that share one are cheaper to forget together."""
+        """Each id's home shard. Rows that share one are cheaper to forget together.
+
+        Parameters
+        ----------
+        ids : array-like
+            The names of rows.
+
+        Returns
+        -------
+        ndarray
+            The number of each one's shard, from 0.
+        """
         return erasing.home_shards_of(self._opened(), to_ids(ids))
 
     def audit(self, absent: Any = None) -> Audit:
         """Train again from the stored rows and compare the bytes, and check the history.
 
-        `absent` are ids or groups that must not be in the model. `passed` tells whether all holds.
+        Parameters
+        ----------
+        absent : sequence, table or pathlib.Path, optional
+            Ids or groups that must not be in the model.
+
+        Returns
+        -------
+        Audit
+            The findings. ``passed`` tells whether all holds.
         """
         return audit(self._opened(), _lists(absent))
 
@@ -218,8 +322,14 @@ class ShardedClassifier(Classifier):
         """Write the model, its rows and its receipts.
 
         Each later change is committed to the folder that the model was first saved in, or loaded
-        from. Any other gets a copy, which stays as it is. `replace` allows discarding a model that
-        has been changed by forget or add.
+        from. Any other gets a copy, which stays as it is.
+
+        Parameters
+        ----------
+        folder : path
+            Where to write it.
+        replace : bool, default False
+            Allow discarding a sharded model there that has been changed by ``forget`` or ``add``.
         """
         self._opened().save(self.model_, Path(folder), replace)
 

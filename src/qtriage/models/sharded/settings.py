@@ -13,11 +13,12 @@ Aggregation = Literal["mean", "majority"]
 
 
 class Sharding(Struct, frozen=True, forbid_unknown_fields=True):
+    """`ShardedClassifier` describes each."""
+
     shards: Annotated[int, Meta(ge=1, le=1024)] = 5
     slices: Annotated[int, Meta(ge=1, le=64)] = 1
     vote: Aggregation = "mean"
     rare_rows: Annotated[int, Meta(ge=0, le=2**30)] = 2000
-    """A class with fewer rows is copied to several shards."""
     shard_by: str | None = None
     seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
 

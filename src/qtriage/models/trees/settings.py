@@ -14,7 +14,62 @@ _WORK = 6e8
 
 
 class TreeSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Two settings of ours, and XGBoost's under their own names. None leaves one to XGBoost."""
+    """The settings of a fusion's trees: two of qtriage's, and XGBoost's under their own names.
+
+    The defaults are those of the member ``"trees"``. Where none is given, and for the member
+    ``"xgboost"``, XGBoost's own hold.
+
+    Parameters
+    ----------
+    balance : float, default 0.25
+        A row weighs its class's ``count ** -balance``. The probabilities are corrected for it.
+    max_rows : int, optional
+        Past this, the largest classes are thinned out. The default is 100 times the root of the
+        distinct rows. Equal rows count as one, with their joint weight.
+    n_estimators : int, optional
+        The rounds of boosting: by default 40 to 150, more for a table that is cheap to boost.
+    learning_rate : float, optional
+        What each tree's values are multiplied by. The default is 2.2 over the root of the default
+        rounds.
+    max_depth : int, default 6
+        The most splits from a tree's root to a leaf. 0 sets no limit.
+    max_leaves : int, optional
+        The most leaves of a tree. 0 sets no limit.
+    grow_policy : {"depthwise", "lossguide"}, optional
+        Split the nodes nearest to the root first, or those that gain most.
+    tree_method : {"auto", "hist", "approx"}, optional
+        How XGBoost looks for splits.
+    max_bin : int, optional
+        The most bins into which a numeric column is cut.
+    min_child_weight : float, default 0.03
+        The least sum of second derivatives in a leaf. It is low, so that a leaf may rest on a few
+        rare rows.
+    max_delta_step : float, default 2
+        The most that one leaf may move the log-odds, before the learning rate.
+    gamma : float, optional
+        The least fall in the loss for which a node is split.
+    reg_alpha : float, optional
+        The L1 penalty on the leaves' values.
+    reg_lambda : float, default 0.3
+        The L2 penalty on the leaves' values.
+    subsample : float, optional
+        The share of the rows that each round sees.
+    colsample_bytree : float, optional
+        The share of the inputs that each tree may use.
+    colsample_bylevel : float, optional
+        The share of those that each level may use.
+    colsample_bynode : float, optional
+        The share of those that each split may use. The default is the cube root of 20 over the
+        inputs, and at most 1.
+    num_parallel_tree : int, optional
+        The trees that are grown side by side in each round.
+    scale_pos_weight : float, optional
+        With two classes, the weight of the second one's rows.
+    max_cat_to_onehot : int, default 513
+        In a column with fewer categories, a split tests one category, and not a set of them.
+    max_cat_threshold : int, optional
+        The most categories that a split on a set of them considers.
+    """
 
     balance: Share = 0.0
     max_rows: Count | None = None

@@ -5,12 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-import numpy as np
 import polars as pl
 
-from qtriage.data.roles import ColumnChoice, assign_roles, labelled_numbers, with_several_classes
-from qtriage.readers import ReadOptions, Table, read_table
-from qtriage.readers.table import FILE
+from qtriage.readers.table import FILE, Table
 
 _ROTATED = re.compile(r"(conn[._].*\d\d[:_-]\d\d[:_-]\d\d|eve[.-](.*\d|json)|part-\d)")
 _CURRENT = re.compile(r"conn\.(log|json)")
@@ -18,18 +15,14 @@ _DAY = re.compile(r"\d{4}-\d\d-\d\d|current|\w+=.*")
 """The folders that Zeek makes, and the partitions that Spark does."""
 
 
-def read_captures(
-    paths: Sequence[Path], reading: ReadOptions, choice: ColumnChoice
-) -> tuple[Table, pl.Series, np.ndarray]:
-    """The labelled rows, the capture of each, and its number in the data."""
-    as_read = read_table(paths, replace(reading, name_files=True))
-    table = assign_roles(as_read, reading, choice)
-    numbers, table = labelled_numbers(as_read, table) + 1, with_several_classes(table)
-    files = table.cells.get_column(FILE, default=pl.repeat("", table.cells.height, eager=True))
+def captures_of(table: Table, paths: Sequence[Path]) -> tuple[Table, pl.Series | None]:
+    """The table without the names of its files and, if it had them, the capture of each row."""
+    if (files := table.cells.get_column(FILE, default=None)) is None:
+        return table, None
     given = {PurePosixPath(path.as_posix()) for path in paths}
     captures = {file: capture_of(PurePosixPath(file), given) for file in files.unique()}
-    table = replace(table, cells=table.cells.drop(FILE, strict=False))
-    return table, files.replace(captures), numbers
+    cells = pl.DataFrame([column for column in table.cells if column.name != FILE])
+    return replace(table, cells=cells), files.replace(captures).alias("capture")
 
 
 def capture_of(file: PurePosixPath, given: set[PurePosixPath]) -> str:

@@ -1,0 +1,37 @@
+"""Data from Python's callers: paths, or a frame that is read as if it were a Parquet file."""
+
+from collections.abc import Iterator
+from os import PathLike
+from typing import Any
+
+import polars as pl
+
+from qtriage.errors import SettingsError
+from qtriage.readers import ReadOptions, Table
+from qtriage.readers.names import header_names
+from qtriage.readers.parquet import _plain
+from qtriage.readers.roles import with_roles
+from qtriage.schema.frames import as_frame
+
+
+def are_paths(data: Any) -> bool:
+    """An iterator, such as `Path.glob` gives, can only be of paths."""
+    several = data if isinstance(data, list | tuple | set) else [data]
+    return isinstance(data, Iterator) or all(isinstance(path, str | PathLike) for path in several)
+
+
+def frame_table(frame: Any, with_index: bool = True) -> Table:
+    """Records are flattened, and a pandas index that has a name becomes a column."""
+    if with_index and hasattr(frame, "iloc") and any(frame.index.names):
+        named = [name for name in frame.index.names if name]
+        frame = frame.reset_index([name for name in named if name not in frame])
+    columns = [plain for column in as_frame(frame) for plain in _plain(column, "the frame")]
+    names = header_names(column.name for column in columns)
+    return Table(pl.DataFrame(list(map(pl.Series.alias, columns, names))))
+
+
+def recognised(table: Table, reading: ReadOptions) -> Table:
+    """With the roles that a known layout, such as Zeek's, gives its columns."""
+    if reading.format:
+        raise SettingsError("format is for files. A frame's layout is told from its columns.")
+    return next(with_roles([table], reading))
