@@ -51,6 +51,12 @@ def scores(estimator, rows=600, calls=False):
     return both.round(5).tolist()
 
 
+def scores_with_ports(estimator):
+    X, y = samples(600)
+    X = X.with_columns(dst_port=np.arange(len(y)) % 150 + 1000 * (y == "miner"))
+    return estimator.fit(X, y).predict_proba(X[:12]).round(5).tolist()
+
+
 def distances_to_centres(estimator):
     X, y = samples(600, calls=True)
     model = estimator.fit(X, y).model_
@@ -97,6 +103,7 @@ CASES = {
     "defaults": default_settings,
     "dqn": partial(scores, DQNClassifier(**SHORT)),
     "dqn-calls": partial(scores, DQNClassifier(**SHORT), calls=True),
+    "dqn-ports": partial(scores_with_ports, DQNClassifier(**SHORT, keep=["dst_port"])),
     "dqn-large": partial(scores, DQNClassifier(**SHORT, max_rows=18_000), rows=20_000),
     "dqn-budget": partial(scores, DQNClassifier(**SHORT, benign="benign", max_false_alarms=0.1)),
     "novelty": partial(distances_to_centres, DQNClassifier(**SHORT)),

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from qtriage.errors import SettingsError
 from qtriage.qlearning import replay, sum_tree
 from qtriage.qlearning.devices import find_device, full_precision
+from qtriage.qlearning.lookup import with_lookup
 from qtriage.qlearning.loop import (
-    CACHE_BATCH,
     Agent,
     Environment,
     Rates,
@@ -23,6 +23,7 @@ from qtriage.qlearning.loop import (
 )
 from qtriage.qlearning.network import Weights, initial_weights
 from qtriage.qlearning.order import row_order
+from qtriage.qlearning.padding import LEAST_ROWS, padded, padded_rows, padded_size
 from qtriage.qlearning.rewards import episode_ends
 from qtriage.qlearning.settings import Settings
 from qtriage.qlearning.stages import WHOLE, Parameters, Stage
@@ -43,6 +44,11 @@ class Problem(NamedTuple):
     """How often each row is met, relative to the others."""
     expansion: Expansion | None = None
     sparse_width: int = 0
+
+    @property
+    def inputs(self) -> int:
+        dense = self.rows.dense.shape[1] if self.expansion is None else len(self.expansion.source)
+        return int(dense + self.sparse_width)
 
 
 def train(
@@ -70,9 +76,10 @@ def train(
     agent = _agent(problem, settings, len(environment.order), rng, start)
     target = _target(settings, environment, agent)
     size = sum(weight.size for weight in agent.weights.values())
-    run_rounds = compiled_rounds(size * settings.batch_size < _SMALL_UPDATE)
+    is_small = size * settings.batch_size < _SMALL_UPDATE
+    run_rounds, device = compiled_rounds(is_small), find_device(settings.device, is_small)
     arguments = rates, environment, agent, target
-    rates, environment, agent, target = jax.device_put(arguments, find_device(settings.device))
+    rates, environment, agent, target = jax.device_put(arguments, device)
 
     rounds = -(-settings.steps // structure.train_freq)
     marked = {-((part.start - mark) // structure.train_freq): mark for mark in marks}
@@ -101,7 +108,7 @@ def _structure(problem: Problem, settings: Settings) -> Structure:
     longest = int(np.diff(problem.rows.starts).max())
     return Structure(
         architecture=settings.architecture,
-        sparse=SparseShape(problem.sparse_width, _padded_size(longest, 64)),
+        sparse=SparseShape(problem.sparse_width, padded_size(longest, 64)),
         chosen=chosen,
         loss=settings.loss,
         double=settings.double,
@@ -132,21 +139,17 @@ def _environment(
     problem: Problem, settings: Settings, whole: Settings, rng: np.random.Generator
 ) -> Environment:
     """Padded as for the `whole` run, so that its parts share a compilation."""
-    order_size = _padded_size(_rows_shown(problem, whole), 2**17)
+    order_size = padded_size(_rows_shown(problem, whole), 2**17)
     counts = np.bincount(problem.labels, problem.weights, len(problem.rewards))
     weights = problem.weights * counts[problem.labels] ** -settings.balance
-    dense, starts, indices, values = problem.rows
+    expansion, lookup = with_lookup(problem.expansion, problem.inputs)
     return Environment(
-        rows=EncodedRows(
-            _padded(dense, CACHE_BATCH),
-            np.pad(starts, (0, _padded_size(len(dense), CACHE_BATCH) - len(dense)), mode="edge"),
-            _padded(indices, 1024),
-            _padded(values, 1024),
-        ),
-        expansion=problem.expansion,
-        labels=_padded(problem.labels.astype(np.int32), CACHE_BATCH),
-        n_rows=np.int32(len(dense)),
-        order=_padded(row_order(weights, _rows_shown(problem, settings), rng), order_size),
+        rows=padded_rows(problem.rows),
+        expansion=expansion,
+        lookup=lookup,
+        labels=padded(problem.labels.astype(np.int32), LEAST_ROWS),
+        n_rows=np.int32(len(problem.labels)),
+        order=padded(row_order(weights, _rows_shown(problem, settings), rng), order_size),
         rewards=problem.rewards.astype(np.float32),
         ends=episode_ends(counts, settings.episode_end),
         key=rng.integers(2**32, dtype=np.uint32),
@@ -183,9 +186,7 @@ def _agent(
     start: Parameters | None,
 ) -> Agent:
     if start is None:
-        expansion = problem.expansion
-        dense = problem.rows.dense.shape[1] if expansion is None else len(expansion.source)
-        sizes = (dense + problem.sparse_width, len(problem.rewards))
+        sizes = (problem.inputs, len(problem.rewards))
         noisy = settings.exploration == "noisy"
         weights = initial_weights(settings.architecture, *sizes, noisy, rng)
     else:
@@ -213,14 +214,3 @@ def _target(settings: Settings, environment: Environment, agent: Agent) -> Targe
     if settings.exploration != "noisy" and int(environment.n_rows) < updates * settings.batch_size:
         return np.zeros((len(environment.labels), len(environment.rewards)), np.float32)
     return {name: np.zeros_like(value) for name, value in agent.weights.items()}
-
-
-def _padded_size(size: int, least: int) -> int:
-    """The next power of two, so that folds, shards and trials share a compilation."""
-    return max(least, 1 << (size - 1).bit_length())
-
-
-def _padded(array: np.ndarray, least: int) -> np.ndarray:
-    padded = np.zeros((_padded_size(len(array), least), *array.shape[1:]), array.dtype)
-    padded[: len(array)] = array
-    return padded

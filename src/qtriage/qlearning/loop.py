@@ -14,10 +14,12 @@ import optax
 
 from qtriage.qlearning import exploration, noise, replay, targets
 from qtriage.qlearning.kernels import product, relu
+from qtriage.qlearning.lookup import Lookup
 from qtriage.qlearning.network import Architecture, Array, Weights, forward
+from qtriage.qlearning.padding import LEAST_ROWS
 from qtriage.qlearning.states import EncodedRows, Expansion, SparseShape, states
 
-CACHE_BATCH = 512
+CACHE_BATCH = LEAST_ROWS
 """Rows in one forward pass while the target network's Q-values are cached."""
 
 # Each use of randomness has a stream of its own.
@@ -71,6 +73,7 @@ class Environment(NamedTuple):
 
     rows: EncodedRows
     expansion: Expansion | None
+    lookup: Lookup | None
     labels: Array
     n_rows: Array
     order: Array
@@ -104,20 +107,33 @@ class _Loop(NamedTuple):
 
     def outputs(self, weights: Weights, rows: jax.Array, key: jax.Array | None = None) -> jax.Array:
         """The network's outputs for some row numbers, with dropout if a key is given."""
-        environment = self.environment
+        environment, width = self.environment, len(weights["hidden0.weight"])
+
+        def kept(depth: int, groups: Array) -> jax.Array | None:
+            """What dropout multiplies a layer's inputs by."""
+            if key is None or not self.structure.dropout[depth > 0]:
+                return None
+            rate = self.rates.dropout if depth else self.rates.input_dropout
+            stride = len(groups) if depth else width
+            draws = noise.uniform_in_groups(noise.fold(key, depth), len(rows), groups, stride)
+            return jnp.where(draws >= rate, 1 / (1 - rate), 0)
 
         def dropout(depth: int, values: jax.Array) -> jax.Array:
-            if key is None or not self.structure.dropout[depth > 0]:
-                return values
-            rate = self.rates.dropout if depth else self.rates.input_dropout
             groups = jnp.arange(values.shape[1])
             if not depth and environment.expansion is not None:
                 # A column's inputs go together: two steps fence in a value only as a pair.
                 source = environment.expansion.source
                 groups = jnp.concatenate([source, groups[len(source) :]])
-            kept = noise.uniform_in_groups(noise.fold(key, depth), len(values), groups) >= rate
-            return values * jnp.where(kept, 1 / (1 - rate), 0)
+            scales = kept(depth, groups)
+            return values if scales is None else values * scales
 
+        if lookup := environment.lookup:
+            bias = lookup.summed(weights, environment.rows.dense[rows], kept(0, lookup.columns))
+            weights = {
+                **weights,
+                "hidden0.weight": lookup.multiplied(weights),
+                "hidden0.bias": bias,
+            }
         inputs = states(environment.rows, rows, environment.expansion, self.structure.sparse)
         architecture = self.structure.architecture
         return jnp.asarray(forward(architecture, weights, inputs, product, relu, dropout))

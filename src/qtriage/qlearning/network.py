@@ -43,7 +43,9 @@ def forward(
     """
 
     def linear(layer: str, values: Array) -> Array:
-        return product(values, weights[f"{layer}.weight"]) + weights[f"{layer}.bias"]
+        outputs = product(values, weights[f"{layer}.weight"])
+        outputs += weights[f"{layer}.bias"]
+        return outputs
 
     values = dropout(0, states)
     for depth in range(len(architecture.hidden)):

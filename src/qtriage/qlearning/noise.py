@@ -34,9 +34,12 @@ def uniform(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
     return _fraction(bits(key, shape))
 
 
-def uniform_in_groups(key: jax.Array, rows: int, groups: jax.Array) -> jax.Array:
-    """A column for each of `groups`. Within a row, those of one group share a draw."""
-    return _fraction(fold(key, jnp.arange(rows)[:, None] * len(groups) + groups))
+def uniform_in_groups(key: jax.Array, rows: int, groups: jax.Array, stride: int) -> jax.Array:
+    """A column for each of `groups`. Within a row, those of one group share a draw.
+
+    The groups are numbers under `stride`.
+    """
+    return _fraction(fold(key, jnp.arange(rows)[:, None] * stride + groups))
 
 
 def _fraction(random_bits: jax.Array) -> jax.Array:

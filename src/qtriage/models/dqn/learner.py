@@ -28,6 +28,7 @@ from qtriage.models.dqn.settings import DQNSettings, resolve
 from qtriage.models.protocol import Fitted, Learner
 from qtriage.progress import Progress
 from qtriage.qlearning.network import mean_weights
+from qtriage.qlearning.padding import padded_rows
 from qtriage.qlearning.stages import WHOLE, Parameters, Stage
 from qtriage.qlearning.states import EncodedRows
 from qtriage.readers.table import Kind
@@ -45,7 +46,7 @@ class Checkpoint(Struct, frozen=True):
 
 class DQNLearner(Learner, frozen=True):
     effort: float = 1.0
-    """The part of the default steps to take."""
+    """The part of the default steps to take. The default network narrows with it."""
 
     def check_settings(self) -> None:
         resolve(self.given, self.preset)
@@ -100,7 +101,7 @@ class DQNLearner(Learner, frozen=True):
         return Training(
             examples=examples,
             keys=keys,
-            rows=rows,
+            rows=padded_rows(rows),
             validation=held_out(examples.labels, settings.validation_fraction),
             encoder=encoder,
             settings=replace(settings, steps=max(1, settings.steps // stage.total)),

@@ -8,10 +8,10 @@ from numpy.typing import DTypeLike
 from qtriage.decision.scores import Scores, review_reasons
 from qtriage.encoders.table import TableEncoder
 from qtriage.models.calibration import Calibration
-from qtriage.models.dqn.lookup import Lookup
 from qtriage.models.protocol import Scorer
+from qtriage.qlearning.lookup import with_lookup
 from qtriage.qlearning.network import Architecture, forward
-from qtriage.qlearning.states import EncodedRows
+from qtriage.qlearning.states import EncodedRows, SparseShape, states
 
 CACHED_INPUTS = 2**17
 """Inputs in one forward pass: few enough that a batch stays in the processor's cache."""
@@ -30,14 +30,24 @@ class Network(Struct, frozen=True):
     ) -> np.ndarray:
         """The outputs for the `chosen` row numbers, or for all rows."""
         chosen = np.arange(len(rows.dense)) if chosen is None else chosen
-        is_many = len(chosen) > DOUBLE_PRECISION_ROWS
-        lookup = Lookup.of(self.encoder.expansion, self.weights) if is_many else None
-        size = max(64, CACHED_INPUTS // len((lookup or self).weights["hidden0.weight"]))
-        batches = (chosen[first : first + size] for first in range(0, len(chosen) or 1, size))
-        if lookup:
-            return np.concatenate([lookup.outputs(self.architecture, rows, at) for at in batches])
-        inputs = (self.encoder.inputs(rows, batch).astype(dtype, copy=False) for batch in batches)
-        return np.concatenate([forward(self.architecture, self.weights, batch) for batch in inputs])
+        first_layer, lookup = self.weights["hidden0.weight"], None
+        if len(chosen) > DOUBLE_PRECISION_ROWS:
+            expansion, lookup = with_lookup(self.encoder.expansion, len(first_layer))
+            first_layer = lookup.multiplied(self.weights) if lookup else first_layer
+
+        def of_batch(batch: np.ndarray) -> np.ndarray:
+            weights = self.weights
+            if lookup:
+                bias = lookup.summed(weights, rows.dense[batch])
+                weights = weights | {"hidden0.weight": first_layer, "hidden0.bias": bias}
+                inputs = states(rows, batch, expansion, SparseShape())
+            else:
+                inputs = self.encoder.inputs(rows, batch).astype(dtype, copy=False)
+            return np.asarray(forward(self.architecture, weights, inputs))
+
+        size = max(64, CACHED_INPUTS // len(first_layer))
+        firsts = range(0, len(chosen) or 1, size)
+        return np.concatenate([of_batch(chosen[first : first + size]) for first in firsts])
 
 
 class LearningCurve(Struct, frozen=True):

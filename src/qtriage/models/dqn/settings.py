@@ -134,10 +134,12 @@ def _defaults(
     if loss != "cross_entropy":
         return defaults
     input_dropout = by_size(0.1, 0.05, 0.1) + by_size(0.35, 0.15, 0.1) * width
+    # Shards vote together, so each can be narrower, unless it has many classes to tell apart.
+    units = 16 * round(min(4, max(4 * effort**0.5, classes / 4)))
     return defaults | {
         "scaling": "log_range",
         "calls": "damped_ngrams",
-        "hidden": (64, 192),
+        "hidden": (units, 3 * units),
         "balance": 0.5,
         "validation_rejoins": 0.3,
         "learning_rate": 0.013,
