@@ -27,7 +27,7 @@ class CallIdBaseline(Baseline):
 
     def _learn(self, examples: Examples) -> None:
         calls = examples.features.to_series()
-        self.encoder_, _ = CallEncoder.fit(calls, examples.labels, "ids", self.max_calls)
+        self.encoder_ = CallEncoder.fit(calls, examples.labels, "ids", self.max_calls).encoder
         ids = self._ids(calls)
         shape = len(self.encoder_.names) + 1, ids.shape[1], len(examples.classes)
         self.network_ = train(

@@ -1,6 +1,6 @@
 """Call lists as sparse counts of calls and of pairs of calls or, for SINNER, as a row of ids."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,14 @@ CallEncoding = Literal["damped_ngrams", "ngrams", "ids"]
 MAX_NGRAMS = 2048
 
 
+class FittedCalls(NamedTuple):
+    """An encoder, and what its `traces` and `counts` would give for the training cells."""
+
+    encoder: "CallEncoder"
+    traces: Traces
+    counts: Entries | None
+
+
 class CallEncoder(Struct, frozen=True):
     column: str
     names: list[str]
@@ -30,18 +38,19 @@ class CallEncoder(Struct, frozen=True):
     @classmethod
     def fit(
         cls, cells: pl.Series, labels: np.ndarray, encoding: CallEncoding, max_calls: int | None
-    ) -> tuple["CallEncoder", Traces]:
-        """The encoder, and what its `traces` would give for these cells."""
+    ) -> FittedCalls:
         traces = Traces.of(cells)
         seen = TraceForm.of(traces)
         no_repeats = seen.no_repeats or encoding == "ids"
         form = TraceForm(seen.each_once, no_repeats, min(seen.length, max_calls or seen.length))
-        traces, ngrams = form.reduce(traces), None
-        if encoding != "ids":
-            rows, codes, _ = _count_ngrams(traces)
-            ngrams = most_informative(codes, labels[rows], labels, MAX_NGRAMS)
-        damped = encoding == "damped_ngrams"
-        return cls(cells.name, traces.names.to_list(), form, ngrams, damped), traces
+        traces = form.reduce(traces)
+        names = traces.names.to_list()
+        if encoding == "ids":
+            return FittedCalls(cls(cells.name, names, form, None), traces, None)
+        rows, codes, counts = _count_ngrams(traces)
+        ngrams = most_informative(codes, labels[rows], labels, MAX_NGRAMS)
+        encoder = cls(cells.name, names, form, ngrams, damped=encoding == "damped_ngrams")
+        return FittedCalls(encoder, traces, encoder._entries(rows, codes, counts))
 
     def traces(self, cells: pl.Series) -> Traces:
         """The cells in the training traces' form, with the model's codes or UNKNOWN."""
@@ -56,13 +65,15 @@ class CallEncoder(Struct, frozen=True):
 
     def counts(self, traces: Traces) -> Entries:
         """log2(1 + count) of each n-gram, so that a loop does not drown the rest of a trace."""
+        return self._entries(*_count_ngrams(traces))
+
+    def _entries(self, rows: np.ndarray, codes: np.ndarray, counts: np.ndarray) -> Entries:
         assert self.ngrams is not None
-        rows, codes, counts = _count_ngrams(traces)
         found, places = look_up(self.ngrams, codes)
-        values = np.log2(1 + counts[found])
+        values = np.log2(1 + np.arange(counts.max(initial=0) + 1))
         if self.damped:
             values = np.log2(1 + values)
-        return Entries(rows[found], places, values, len(self.ngrams))
+        return Entries(rows[found], places, values[counts[found]], len(self.ngrams))
 
     def ids(self, traces: Traces) -> np.ndarray:
         """One row for each position: ids from 1 by sorted name; 0 for padding and the unknown."""
@@ -90,4 +101,5 @@ def _count_ngrams(traces: Traces) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     paired = known[:-1] & known[1:] & (rows[:-1] == rows[1:])
     pairs = singles[1:] + (calls[:-1].astype(key) + 1) * names
     keys, counts = np.unique(np.concatenate([singles[known], pairs[paired]]), return_counts=True)
-    return *np.divmod(keys.astype(np.int64), codes), counts
+    owners = keys // codes  # `divmod` takes several times as long.
+    return owners, keys - owners * codes, counts

@@ -20,13 +20,15 @@ class CategoryEncoder(Struct, frozen=True, omit_defaults=True):
     """Whether training had further values. Release 0.1.0 did not record it."""
 
     @classmethod
-    def fit(cls, cells: pl.Series, labels: np.ndarray) -> "CategoryEncoder":
+    def fit(cls, cells: pl.Series, labels: np.ndarray) -> tuple["CategoryEncoder", np.ndarray]:
+        """The encoder, and the codes that it gives these cells."""
         distinct, codes = factorise(cells)
-        if len(distinct) > MAX_CATEGORIES:
-            known = codes != UNKNOWN
-            kept = most_informative(codes[known], labels[known], labels, MAX_CATEGORIES)
-            return cls(cells.name, distinct.gather(kept).to_list(), trimmed=True)
-        return cls(cells.name, distinct.to_list())
+        if len(distinct) <= MAX_CATEGORIES:
+            return cls(cells.name, distinct.to_list()), codes
+        known = codes != UNKNOWN
+        kept = most_informative(codes[known], labels[known], labels, MAX_CATEGORIES)
+        encoder = cls(cells.name, distinct.gather(kept).to_list(), trimmed=True)
+        return encoder, encoder.encode(cells)[0]
 
     def encode(self, cells: pl.Series) -> tuple[np.ndarray, np.ndarray]:
         """The codes, and which cells are unknown. Missing and unknown cells light no input."""

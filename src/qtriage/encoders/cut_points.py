@@ -2,17 +2,20 @@
 
 A rare class often lives at a few exact sizes or counts, which quantiles step over. These are the
 cuts of a decision tree grown on each column alone. All the trees grow together, a level at a time,
-along one array that holds each column's sorted cells in turn.
+along one array that holds the sorted cells of several columns in turn.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from qtriage.encoders.blocks import blocks
+
 _DEPTH = 8
 _LEAST_GAP = 1e-5
 """In standardised units. Closer values than this differ by little more than rounding."""
 _LEAST_GAIN = 1e-3
+_CELLS_AT_ONCE = 2**15
 
 
 class CutPoints(NamedTuple):
@@ -24,38 +27,63 @@ class CutPoints(NamedTuple):
 
 def best_cut_points(sample: np.ndarray, labels: np.ndarray, most: int) -> CutPoints:
     """The cuts that remove the most entropy, best first. `sample` has a row for each column."""
+    counts = np.arange(sample.shape[1] + 1)
+    slopes = np.diff(counts * np.log(np.maximum(counts, 1)))
+    classes, carried = labels.astype(np.uint16), np.zeros(_DEPTH)
+    found = []
+    for block in blocks(*sample.shape, _CELLS_AT_ONCE):
+        gain, (column, below, above) = _grown(sample[block], classes, slopes, carried)
+        found.append((gain, block.start + column, below, above))
+    gains, *cuts = map(np.concatenate, zip(*found, strict=True))
+    best = np.argsort(-gains, kind="stable")[:most]
+    return CutPoints(*(part[best] for part in cuts))
+
+
+def _grown(
+    sample: np.ndarray, labels: np.ndarray, slopes: np.ndarray, carried: np.ndarray
+) -> tuple[np.ndarray, CutPoints]:
+    """The gains and the cuts of these columns' trees.
+
+    `carried` is what rounding has left of each level's running sum. It is handed from block to
+    block, since it decides between cuts of equal gain, and the size of a block must not.
+    """
     columns, rows = sample.shape
     order = np.argsort(sample, axis=1)
-    cells = np.take_along_axis(sample, order, axis=1).ravel()
-    classes = labels.astype(np.uint16)[order]
+    cells, classes = np.sort(sample, axis=1).ravel(), labels.take(order)
     by_class = np.argsort(classes, axis=1, kind="stable") + rows * np.arange(columns)[:, None]
     by_class = by_class.ravel()
-    new_class = np.diff(classes.ravel()[by_class], prepend=np.uint16(0)) != 0
+    new_class = np.diff(classes.take(by_class), prepend=np.uint16(0)) != 0
     cuttable = np.diff(cells, append=cells[-1:]) > _LEAST_GAP
-    counts = np.arange(rows + 1)
-    slopes = np.diff(counts * np.log(np.maximum(counts, 1)))
 
-    begins, gains = np.arange(len(cells)) % rows == 0, np.zeros(len(cells))
-    for _ in range(_DEPTH):
-        leaves = np.cumsum(begins) - 1
-        new_leaf = np.diff(leaves[by_class], prepend=-1) != 0
-        change = -_moving(begins, slopes)
-        change[by_class] += _moving(new_leaf | new_class, slopes)
-        gain = np.cumsum(change) * cuttable  # Each leaf's changes add up to 0.
-        best = np.maximum.reduceat(gain, np.flatnonzero(begins))
-        cuts = np.flatnonzero(gain == np.maximum(best, _LEAST_GAIN)[leaves])
+    begins, gains = np.zeros(len(cells), bool), np.zeros(len(cells))
+    begins[::rows] = new_class[::rows] = True
+    places = np.empty_like(by_class)
+    places[by_class] = np.arange(len(cells))
+    for level in range(_DEPTH if len(cells) else 0):
+        starts = np.flatnonzero(begins)
+        sizes = np.diff(starts, append=len(cells))
+        leaves = np.repeat(np.arange(len(starts), dtype=np.int32), sizes).take(by_class)
+        new_run = new_class.copy()
+        new_run[1:] |= leaves[1:] != leaves[:-1]
+        change = _moving(np.flatnonzero(new_run), len(cells), slopes).take(places)
+        change -= _moving(starts, len(cells), slopes)
+        change[0] += carried[level]
+        gain = np.cumsum(change)  # Each leaf's changes add up to 0.
+        carried[level] = gain[-1]
+        gain *= cuttable
+        best = np.maximum(np.maximum.reduceat(gain, starts), _LEAST_GAIN)
+        cuts = np.flatnonzero(gain == np.repeat(best, sizes))
         gains[cuts], begins[cuts + 1] = gain[cuts], True
     cuts = np.flatnonzero(gains)
-    cuts = cuts[np.argsort(-gains[cuts], kind="stable")[:most]]
-    return CutPoints(cuts // rows, cells[cuts], cells[cuts + 1])
+    return gains[cuts], CutPoints(cuts // rows, cells[cuts], cells[cuts + 1])
 
 
-def _moving(begins: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+def _moving(starts: np.ndarray, cells: int, slopes: np.ndarray) -> np.ndarray:
     """What each cell adds to n log n, summed over both sides, by moving to its run's left side.
 
     Entropy times size is n log n of a leaf's size less that of each class's size.
     """
-    starts = np.flatnonzero(begins)
-    sizes = np.diff(starts, append=len(begins))
-    before = np.arange(len(begins)) - np.repeat(starts, sizes)
-    return np.asarray(slopes[before] - slopes[np.repeat(sizes - 1, sizes) - before])
+    sizes = np.diff(starts, append=cells)
+    places = np.arange(cells)
+    before, after = places - np.repeat(starts, sizes), np.repeat(starts + sizes - 1, sizes) - places
+    return np.asarray(slopes.take(before) - slopes.take(after))

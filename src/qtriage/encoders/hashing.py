@@ -3,15 +3,19 @@
 Nothing here may change between releases or library versions, which rules out Polars' own hash.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from hashlib import blake2b
+from itertools import groupby
 
 import numpy as np
 import polars as pl
 
+from qtriage.encoders.blocks import blocks
 from qtriage.encoders.tokens import factorise, flatten, positions
+from qtriage.schema.parallel import map_columns
 
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
+_CELLS_AT_ONCE, _MIXED_AT_ONCE = 2**21, 2**15
 
 
 def mix(hashes: np.ndarray, salt: np.ndarray | int) -> np.ndarray:
@@ -35,25 +39,47 @@ def hash_texts(texts: Iterable[str]) -> np.ndarray:
 def hash_rows(features: pl.DataFrame) -> np.ndarray:
     """One hash for each row of conformed features. Equal rows hash alike wherever they stand."""
     hashes = np.zeros(features.height, np.uint64)
-    for column in features.iter_columns():
-        hashes ^= _cell_bits(column)
+    for bits in _bits_by_column(features):
+        hashes ^= bits
         hashes *= _GOLDEN_RATIO
         hashes ^= hashes >> 29
     return mix(hashes, 0)
 
 
+def _bits_by_column(features: pl.DataFrame) -> Iterator[np.ndarray]:
+    """Neighbouring columns of numbers are taken as one block, and others side by side."""
+    for are_numbers, run in groupby(features.get_columns(), lambda each: each.dtype == pl.Float32):
+        columns = list(run)
+        if are_numbers:
+            for block in blocks(len(columns), features.height):
+                yield from _number_bits(np.array([each.to_numpy() for each in columns[block]]))
+        else:
+            for block in blocks(len(columns), features.height, _CELLS_AT_ONCE):
+                yield from map_columns(_cell_bits, columns[block])
+
+
 def _cell_bits(column: pl.Series) -> np.ndarray:
     if column.dtype == pl.String:
         distinct, codes = factorise(column)
-        return np.asarray(np.append(hash_texts(distinct), np.uint64(0))[codes])
+        return np.asarray(np.append(hash_texts(distinct), np.uint64(0)).take(codes))
     if column.dtype == pl.List:
-        items, rows = flatten(column)
-        hashes = np.zeros(len(column), np.uint64)
-        np.add.at(hashes, rows, mix(_cell_bits(items), positions(rows)))
-        return hashes
+        return _list_bits(column)
     if column.dtype == pl.Struct:
         return hash_rows(column.struct.unnest())
-    numbers = column.to_numpy().astype(np.float32) + np.float32(0)  # Adding 0 makes -0.0 0.0.
+    return _number_bits(column.to_numpy())
+
+
+def _list_bits(lists: pl.Series) -> np.ndarray:
+    """The sum over each list of its items' bits, mixed with their places."""
+    items, rows = flatten(lists)
+    bits, places, hashes = _cell_bits(items), positions(rows), np.zeros(len(lists), np.uint64)
+    for part in blocks(len(items), 1, _MIXED_AT_ONCE):
+        np.add.at(hashes, rows[part], mix(bits[part], places[part]))
+    return hashes
+
+
+def _number_bits(cells: np.ndarray) -> np.ndarray:
+    numbers = cells.astype(np.float32, copy=False) + np.float32(0)  # Adding 0 makes -0.0 0.0.
     numbers[np.isnan(numbers)] = np.nan  # NaN has many bit patterns.
     return np.asarray(numbers.view(np.uint32))
 

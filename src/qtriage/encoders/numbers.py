@@ -8,11 +8,15 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
+from qtriage.encoders.blocks import blocks
 from qtriage.qlearning.states import clip_rows
+from qtriage.schema.parallel import map_in_threads
 
 Scaling = Literal["log_range", "log", "standard", "none"]
 """`log_range` centres the logarithm and gives it a range of 2, where `log` standardises it: by its
 deviation, a column that is seldom anything but 0 would outweigh all the others when it is."""
+Missing = dict[int, np.ndarray]
+"""For each column that has missing cells, which rows those are in."""
 
 
 class NumberEncoder(Struct, frozen=True):
@@ -27,63 +31,89 @@ class NumberEncoder(Struct, frozen=True):
 
     @classmethod
     def fit(cls, cells: np.ndarray, scaling: Scaling) -> tuple["NumberEncoder", np.ndarray]:
-        """The encoder, and `cells` encoded by it."""
+        """The encoder, and `cells` encoded by it. Overwrites them."""
         log = scaling in ("log", "log_range")
-        values = _signed_log(cells) if log else cells.copy()
-        lowest, highest = values.min(axis=1), values.max(axis=1)
-        irregular = np.flatnonzero(~np.isfinite(lowest) | ~np.isfinite(highest))
-        for column in irregular:
-            finite = values[column, np.isfinite(values[column])]
-            finite = finite if len(finite) else np.zeros(1)
-            lowest[column], highest[column] = finite.min(), finite.max()
-        missing = np.isnan(values)
-        mean, scale = np.zeros_like(lowest), np.ones_like(lowest)
-        if scaling == "log_range":
-            values[irregular] = clip_rows(values[irregular], lowest[irregular], highest[irregular])
-            mean, scale = _means(values, missing), 2 / np.maximum(highest - lowest, 1e-30)
-        elif scaling != "none":
-            mean, scale = _moments(clip_rows(values, lowest, highest).copy(), missing)
-        scale[lowest == highest] = 1
-        flagged = np.flatnonzero(missing.any(axis=1))
-        encoder = cls(log, lowest, highest, mean, scale, flagged)
-        return encoder, encoder._standardised(values, missing)
+        lowest, highest, mean, scale = np.zeros((4, len(cells)), cells.dtype)
+        marks: dict[int, np.ndarray] = {}
+
+        def fit_block(block: slice) -> None:
+            values = cells[block]
+            if log:
+                _to_signed_log(values)
+            lowest[block], highest[block], missing = _make_finite(values)
+            bounds = lowest[block], highest[block]
+            mean[block], scale[block] = _mean_and_scale(values, missing, *bounds, scaling)
+            _standardise(values, mean[block], scale[block])
+            _zero(values, missing)
+            marks.update({block.start + column: rows for column, rows in missing.items()})
+
+        map_in_threads(fit_block, blocks(*cells.shape))
+        flagged = sorted(marks)
+        encoder = cls(log, lowest, highest, mean, scale, np.array(flagged, np.intp))
+        return encoder, np.vstack([cells, *map(marks.__getitem__, flagged)]) if marks else cells
 
     def encode(self, cells: np.ndarray, exact: bool = False) -> np.ndarray:
-        """`exact` takes longer, and rounds each logarithm correctly.
+        """Overwrites `cells`. `exact` takes longer, and rounds each logarithm correctly.
 
         Otherwise its last bit depends on the maths library, and a narrow bin magnifies that bit.
         """
-        values = cells.astype(np.float64) if exact and self.log else cells
-        values = _signed_log(values).astype(np.float32, copy=False) if self.log else values.copy()
-        return self._standardised(values, np.isnan(values))
-
-    def _standardised(self, values: np.ndarray, missing: np.ndarray) -> np.ndarray:
-        clip_rows(values, self.lowest, self.highest)
-        values *= self.scale[:, None]
-        values -= (self.mean * self.scale)[:, None]
-        np.copyto(values, 0, where=missing)
-        return np.concatenate([values, missing[self.flagged]]) if len(self.flagged) else values
-
-
-def _signed_log(cells: np.ndarray) -> np.ndarray:
-    values = np.abs(cells)
-    return np.asarray(np.copysign(np.log1p(values, out=values), cells, out=values))
+        marks = np.isnan(cells[self.flagged])
+        for block in blocks(*cells.shape):
+            values = cells[block]
+            if self.log:
+                _to_signed_log(values, np.float64 if exact else np.float32)
+            clip_rows(values, self.lowest[block], self.highest[block])
+            missing = np.isnan(values)
+            _standardise(values, self.mean[block], self.scale[block])
+            np.copyto(values, 0, where=missing)
+        return np.concatenate([cells, marks]) if len(marks) else cells
 
 
-def _means(values: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    """Each column's mean. Overwrites the missing `values`."""
-    np.copyto(values, 0, where=missing)
-    return np.asarray(values.sum(axis=1, dtype=np.float64) / _present(missing), np.float32)
+def _to_signed_log(values: np.ndarray, precision: type[np.floating] = np.float32) -> None:
+    logs = np.abs(values, dtype=precision)
+    np.copysign(np.log1p(logs, out=logs), values, out=values)
 
 
-def _present(missing: np.ndarray) -> np.ndarray:
-    return np.asarray(np.maximum(missing.shape[1] - np.count_nonzero(missing, axis=1), 1))
+def _make_finite(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, Missing]:
+    """Each column's finite range. Infinities are clipped to it, and missing cells become 0."""
+    lowest, highest, missing = values.min(axis=1), values.max(axis=1), {}
+    for column in np.flatnonzero(~np.isfinite(lowest) | ~np.isfinite(highest)).tolist():
+        cells = values[column]
+        finite = cells[np.isfinite(cells)]
+        finite = finite if len(finite) else np.zeros(1)
+        lowest[column], highest[column] = finite.min(), finite.max()
+        cells.clip(lowest[column], highest[column], out=cells)
+        if (rows := np.isnan(cells)).any():
+            missing[column] = rows
+    _zero(values, missing)
+    return lowest, highest, missing
 
 
-def _moments(values: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's mean, and one over its standard deviation. Overwrites `values`."""
-    mean = _means(values, missing)
-    values -= mean[:, None]
-    np.copyto(values, 0, where=missing)
-    variance = np.einsum("ij,ij->i", values, values, dtype=np.float64) / _present(missing)
-    return mean, (1 / np.maximum(np.sqrt(variance), 1e-30)).astype(np.float32)
+def _mean_and_scale(
+    values: np.ndarray, missing: Missing, lowest: np.ndarray, highest: np.ndarray, scaling: Scaling
+) -> tuple[np.ndarray, np.ndarray]:
+    if scaling == "none":
+        return np.zeros_like(lowest), np.ones_like(lowest)
+    present = np.full(len(values), values.shape[1])
+    for column, rows in missing.items():
+        present[column] = max(1, np.count_nonzero(~rows))
+    mean = (values.sum(axis=1, dtype=np.float64) / present).astype(np.float32)
+    if scaling == "log_range":
+        scale = 2 / np.maximum(highest - lowest, 1e-30)
+    else:
+        centred = values - mean[:, None]
+        _zero(centred, missing)
+        variance = np.einsum("ij,ij->i", centred, centred, dtype=np.float64) / present
+        scale = (1 / np.maximum(np.sqrt(variance), 1e-30)).astype(np.float32)
+    scale[lowest == highest] = 1
+    return mean, scale
+
+
+def _standardise(values: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> None:
+    values *= scale[:, None]
+    values -= (mean * scale)[:, None]
+
+
+def _zero(values: np.ndarray, missing: Missing) -> None:
+    for column, rows in missing.items():
+        np.copyto(values[column], 0, where=rows)

@@ -11,6 +11,8 @@ from qtriage.encoders.selection import most_informative
 from qtriage.encoders.tokens import flatten
 
 MAX_COLUMNS = 4096
+TABLE_SLACK = 8
+"""A table with a place for every possible item beats hashing, up to so many places an item."""
 
 
 class Entries(NamedTuple):
@@ -24,7 +26,14 @@ class Entries(NamedTuple):
 
 def look_up(known: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Which items are in the ascending array `known`, and the places of those."""
-    places = pl.Series(items).replace_strict(known, np.arange(len(known)), default=-1).to_numpy()
+    size = int(items.max(initial=0)) + 1
+    if size <= TABLE_SLACK * len(items):
+        table = np.full(size, -1, np.int32)
+        table[known[known < size]] = np.arange(np.count_nonzero(known < size))
+        places = table.take(items)
+    else:
+        numbers = pl.Series(items, dtype=pl.Int64)
+        places = numbers.replace_strict(known, np.arange(len(known)), default=-1).to_numpy()
     found = places >= 0
     return found, places[found]
 
@@ -35,7 +44,7 @@ def side_by_side(blocks: Sequence[Entries], height: int) -> tuple[np.ndarray, ..
     empty = np.zeros(0, np.int32)
     rows = np.concatenate([empty, *(block.rows for block in blocks)])
     columns = [block.columns + offset for block, offset in zip(blocks, offsets, strict=False)]
-    order = np.argsort(rows, kind="stable")
+    order = np.argsort(rows, kind="stable") if len(blocks) > 1 else slice(None)
     return (
         np.append(0, np.cumsum(np.bincount(rows, minlength=height))).astype(np.int32),
         np.concatenate([empty, *columns]).astype(np.int32)[order],

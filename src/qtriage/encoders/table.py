@@ -1,6 +1,7 @@
 """A whole table of conformed features to the compact rows that the network reads."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,16 +9,18 @@ import polars as pl
 from msgspec import Struct
 from msgspec.structs import replace
 
+from qtriage.encoders.blocks import blocks
 from qtriage.encoders.calls import CallEncoder, CallEncoding
 from qtriage.encoders.categories import CategoryEncoder
 from qtriage.encoders.numbers import NumberEncoder, Scaling
 from qtriage.encoders.piecewise import quantile_bins, threshold_bins
 from qtriage.encoders.selection import most_informative
-from qtriage.encoders.sparse import SparseEncoder, side_by_side
+from qtriage.encoders.sparse import Entries, SparseEncoder, side_by_side
 from qtriage.encoders.tokens import UNKNOWN
 from qtriage.encoders.traces import Traces
 from qtriage.qlearning.states import EncodedRows, Expansion, SparseShape, states
 from qtriage.readers.table import Kind
+from qtriage.schema.parallel import map_columns, map_in_threads
 
 MAX_NUMBERS = 2048
 """Of more numeric columns than this, the most informative are kept."""
@@ -62,23 +65,42 @@ class TableEncoder(Struct, frozen=True):
         fitted = [
             CallEncoder.fit(features[name], labels, calls, max_calls) for name in columns("calls")
         ]
-        lists, traces = [encoder for encoder, _ in fitted], [trace for _, trace in fitted]
+        lists, traces = [each.encoder for each in fitted], [each.traces for each in fitted]
+        categories = map_columns(
+            partial(CategoryEncoder.fit, labels=labels),
+            [features[name] for name in columns("category")],
+        )
         cells = _number_cells(features, number_columns, lists, traces)
         numbers, values = NumberEncoder.fit(cells, scaling)
         encoder = cls(
             number_columns,
             numbers,
-            [CategoryEncoder.fit(features[name], labels) for name in columns("category")],
+            [category for category, _ in categories],
             lists,
             [SparseEncoder.fit(features[name], labels) for name in columns("sparse")],
         )
         encoder = replace(encoder, expansion=encoder._expansion(values, labels, bins, splits))
-        return encoder, encoder._assembled(features, values, traces).rows
+        counts = [each.counts for each in fitted if each.counts is not None]
+        return encoder, encoder._rows(features, values, [codes for _, codes in categories], counts)
 
     def encode(self, features: pl.DataFrame, exact: bool = False) -> Encoded:
         traces = [encoder.traces(features[encoder.column]) for encoder in self.calls]
         cells = _number_cells(features, self.number_columns, self.calls, traces)
-        return self._assembled(features, self.numbers.encode(cells, exact), traces)
+        unseen, codes, counts, shares = np.zeros(features.height, bool), [], [], []
+        for category in self.categories:
+            found, unknown = category.encode(features[category.column])
+            codes.append(found)
+            unseen |= unknown
+        for calls, trace in zip(self.calls, traces, strict=True):
+            strangers = trace.where(trace.calls == UNKNOWN).lengths()
+            unseen |= strangers > 0
+            if calls.ngrams is not None:
+                counts.append(calls.counts(trace))
+            if calls.names:
+                with np.errstate(invalid="ignore"):
+                    shares.append(1 - strangers / trace.lengths())
+        rows = self._rows(features, self.numbers.encode(cells, exact), codes, counts)
+        return Encoded(rows, unseen, np.fmax.reduce(shares) if shares else None)
 
     def inputs(self, rows: EncodedRows, chosen: np.ndarray) -> np.ndarray:
         """The network's inputs for the `chosen` row numbers."""
@@ -126,28 +148,19 @@ class TableEncoder(Struct, frozen=True):
         parts.append(Expansion(spare.astype(np.int32), spare + np.nan, spare, spare, spare, spare))
         return Expansion(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _assembled(
-        self, features: pl.DataFrame, values: np.ndarray, traces: list[Traces]
-    ) -> Encoded:
-        height = features.height
-        unseen, dense, blocks, shares = np.zeros(height, bool), [values], [], []
-        for category in self.categories:
-            codes, unknown = category.encode(features[category.column])
-            dense.append(codes[None].astype(np.float32))
-            unseen |= unknown
-        for calls, trace in zip(self.calls, traces, strict=True):
-            strangers = trace.where(trace.calls == UNKNOWN).lengths()
-            unseen |= strangers > 0
-            if calls.ngrams is not None:
-                blocks.append(calls.counts(trace))
-            if calls.names:
-                with np.errstate(invalid="ignore"):
-                    shares.append(1 - strangers / trace.lengths())
-        blocks += [matrix.encode(features[matrix.column]) for matrix in self.matrices]
-        if not sum(map(len, dense)) and not self.sparse_width:
-            dense.append(np.zeros((1, height), np.float32))  # A network needs at least one input.
-        rows = EncodedRows(np.concatenate(dense).T, *side_by_side(blocks, height))
-        return Encoded(rows, unseen, np.fmax.reduce(shares) if shares else None)
+    def _rows(
+        self,
+        features: pl.DataFrame,
+        values: np.ndarray,
+        codes: list[np.ndarray],
+        counts: list[Entries],
+    ) -> EncodedRows:
+        """The numbers, the categories' codes, the counts of calls and the sparse matrices."""
+        dense = np.vstack([values, *codes], dtype=np.float32) if codes else values
+        if not len(dense) and not self.sparse_width:
+            dense = np.zeros((1, features.height), np.float32)  # A network needs an input.
+        matrices = [matrix.encode(features[matrix.column]) for matrix in self.matrices]
+        return EncodedRows(dense.T, *side_by_side([*counts, *matrices], features.height))
 
 
 def _number_cells(
@@ -161,10 +174,10 @@ def _number_cells(
 
 
 def _matrix(features: pl.DataFrame, names: list[str]) -> np.ndarray:
-    """One row for each named column."""
+    """One row for each named column, in memory of its own."""
     if not names:
         return np.zeros((0, features.height), np.float32)
-    return np.ascontiguousarray(features[names].to_numpy().T, np.float32)
+    return np.ascontiguousarray(features[names].to_numpy(writable=True).T, np.float32)
 
 
 def _screened(features: pl.DataFrame, names: list[str], labels: np.ndarray) -> list[str]:
@@ -172,8 +185,15 @@ def _screened(features: pl.DataFrame, names: list[str], labels: np.ndarray) -> l
     if len(names) <= MAX_NUMBERS:
         return names
     labels = labels[: SCREENED_CELLS // len(names)]
-    cells = np.nan_to_num(_matrix(features.head(len(labels)), names))
-    above = cells > cells.mean(axis=1, dtype=np.float64, keepdims=True)
-    above ^= above.mean(axis=1, keepdims=True) > 0.5  # The smaller side is the telling one.
-    columns, rows = np.nonzero(above)
+    cells = _matrix(features.head(len(labels)), names)
+
+    def telling(block: slice) -> np.ndarray:
+        part = cells[block] if np.isfinite(cells[block]).all() else np.nan_to_num(cells[block])
+        above = part > part.mean(axis=1, dtype=np.float64, keepdims=True)
+        above[np.count_nonzero(above, axis=1) > len(labels) / 2] ^= True  # The smaller side tells.
+        return np.flatnonzero(above) + block.start * len(labels)
+
+    columns, rows = np.divmod(
+        np.concatenate(map_in_threads(telling, blocks(*cells.shape))), len(labels)
+    )
     return [names[at] for at in most_informative(columns, labels[rows], labels, MAX_NUMBERS)]

@@ -5,9 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from qtriage.schema.parallel import map_in_threads
+
 UNKNOWN = -1
 _FEW_VALUES = 1000
 """Up to here, as in a request or a stream, a dict is quicker than setting up an Enum."""
+_PART_VALUES = 2**18
+_SAMPLED_VALUES, _LEAST_STRIDE = 8192, 4
 
 
 def codes_in(vocabulary: Sequence[str] | pl.Series, values: pl.Series) -> np.ndarray:
@@ -15,14 +19,41 @@ def codes_in(vocabulary: Sequence[str] | pl.Series, values: pl.Series) -> np.nda
     if len(values) <= _FEW_VALUES:
         places = dict(zip(vocabulary, range(len(vocabulary)), strict=True))
         return np.array([places.get(value, UNKNOWN) for value in values.to_list()], np.int32)
-    codes = values.cast(pl.Enum(vocabulary), strict=False).to_physical()
-    return codes.cast(pl.Int32).fill_null(UNKNOWN).to_numpy()
+    known = pl.Enum(vocabulary)
+
+    def codes(part: pl.Series) -> np.ndarray:
+        places = part.cast(known, strict=False).to_physical().cast(pl.Int32)
+        return (places.fill_null(UNKNOWN) if places.has_nulls() else places).to_numpy()
+
+    return np.concatenate(map_in_threads(codes, _parts(values)))
 
 
 def factorise(values: pl.Series) -> tuple[pl.Series, np.ndarray]:
     """The distinct values, sorted, and the code of each value among them; UNKNOWN for a null."""
+    if len(values) > _SAMPLED_VALUES * _LEAST_STRIDE:
+        # Most values recur, and so a sample spares hashing them all twice.
+        seen = values.gather_every(len(values) // _SAMPLED_VALUES).unique().drop_nulls().sort()
+        if len(seen) < _SAMPLED_VALUES // _LEAST_STRIDE:
+            return _completed(seen, values)
     distinct = values.unique().drop_nulls().sort()
     return distinct, codes_in(distinct, values)
+
+
+def _completed(seen: pl.Series, values: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """As `factorise`, from some of the distinct values."""
+    codes = codes_in(seen, values)
+    rows = np.flatnonzero(codes == UNKNOWN)
+    if len(rows) == values.null_count():
+        return seen, codes
+    others = values.gather(rows)
+    distinct = pl.concat([seen, others.unique().drop_nulls()]).sort()
+    codes = np.append(codes_in(distinct, seen), np.int32(UNKNOWN)).take(codes)
+    codes[rows] = codes_in(distinct, others)
+    return distinct, codes
+
+
+def _parts(values: pl.Series) -> list[pl.Series]:
+    return [values.slice(first, _PART_VALUES) for first in range(0, len(values), _PART_VALUES)]
 
 
 def flatten(lists: pl.Series) -> tuple[pl.Series, np.ndarray]:
@@ -34,5 +65,6 @@ def flatten(lists: pl.Series) -> tuple[pl.Series, np.ndarray]:
 
 def positions(rows: np.ndarray) -> np.ndarray:
     """The place of each item within its row, given ascending row numbers."""
-    lengths = np.bincount(rows)
-    return np.asarray(np.arange(len(rows)) - (np.cumsum(lengths) - lengths)[rows])
+    places = np.arange(len(rows))
+    starts = np.flatnonzero(np.append(True, rows[1:] != rows[:-1]))
+    return np.asarray(places - np.repeat(starts, np.diff(starts, append=len(rows))))

@@ -1,5 +1,6 @@
 """Call lists as flat arrays of codes, and the form that a model's traces have."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from qtriage.encoders.tokens import factorise, flatten, positions
 
 TOLERATED_SHARE = 0.01
 """Of the training traces, the share that may break a form without that form being lost."""
+_GLANCED_PART = 20
 
 
 class Traces(NamedTuple):
@@ -27,13 +29,16 @@ class Traces(NamedTuple):
         spellings, spelling = factorise(items.fill_null(""))
         plain = spellings.str.to_lowercase().str.replace(r"^[\w.-]+[.!:]([^.!:#\d])", "$1")
         names, name = factorise(plain)
-        return cls(names, name[spelling], rows, len(lists))
+        return cls(names, name.take(spelling), rows, len(lists))
 
     def where(self, kept: np.ndarray) -> "Traces":
         return self._replace(calls=self.calls[kept], rows=self.rows[kept])
 
+    def head(self, calls: int) -> "Traces":
+        return self._replace(calls=self.calls[:calls], rows=self.rows[:calls])
+
     def lengths(self) -> np.ndarray:
-        return np.bincount(self.rows, minlength=self.height)
+        return np.diff(self.rows.searchsorted(np.arange(self.height + 1, dtype=self.rows.dtype)))
 
     def repeats(self) -> np.ndarray:
         """Which calls are the same as the one before."""
@@ -58,12 +63,17 @@ class TraceForm(Struct, frozen=True):
     def of(cls, traces: Traces) -> "TraceForm":
         lengths = traces.lengths()
 
-        def rare(faults: np.ndarray) -> bool:
-            faulty = np.count_nonzero(np.bincount(traces.rows[faults]))
-            return bool(faulty <= TOLERATED_SHARE * np.count_nonzero(lengths > 1))
+        tolerated = TOLERATED_SHARE * np.count_nonzero(lengths > 1)
 
-        no_repeats = rare(traces.repeats())
-        each_once = no_repeats and rare(~traces.first_uses())
+        def rare(faults: Callable[[Traces], np.ndarray]) -> bool:
+            """Where faults are common, the first traces have too many."""
+            for part in traces.head(len(traces.calls) // _GLANCED_PART), traces:
+                if np.count_nonzero(part.where(faults(part)).lengths()) > tolerated:
+                    return False
+            return True
+
+        no_repeats = rare(Traces.repeats)
+        each_once = no_repeats and rare(lambda part: ~part.first_uses())
         return cls(each_once, no_repeats, int(lengths.max()))
 
     def reduce(self, traces: Traces) -> Traces:

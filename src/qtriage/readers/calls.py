@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from qtriage.readers.names import header_names
@@ -13,6 +14,7 @@ CALLS = "api"
 """The name of the call list, whichever layout it came from."""
 _STEP = re.compile(r"(|(?:t|api|call|step)[ _]?)(\d{1,9})", re.IGNORECASE)
 _FEWEST_STEPS = 3
+_ROWS_WORTH_COMPARING = 1000
 _CALL_NAME = r"^\s*[A-Za-z_][\w.@?$]{3,}\s*$"
 _NO_CALL = r"(?i)^(nan|null|none|na|n/a|-|\?)?$"
 _SEPARATORS = [*",;|\t\r\n\v\f\xa0[]'\""]
@@ -25,10 +27,20 @@ def split_calls(text: pl.Series) -> pl.Series:
     >>> split_calls(pl.Series(["a,b c", "['a', 'b']", "a|b;c", ""])).to_list()
     [['a', 'b', 'c'], ['a', 'b'], ['a', 'b', 'c'], []]
     """
+    if len(text) < _ROWS_WORTH_COMPARING:
+        return _split(text)
+    # The samples of a family often make the very same calls.
+    rows = text.to_frame("text").with_row_index("row")
+    first = rows.select(pl.first("row").over("text")).to_series().to_numpy()
+    distinct, copies = np.unique(first, return_inverse=True)
+    return _split(text.gather(distinct)).gather(copies)
+
+
+def _split(text: pl.Series) -> pl.Series:
     if text.str.contains_any(_SEPARATORS).any():
         text = text.str.replace_many(_SEPARATORS, [" "])
     calls = text.str.split(" ")
-    has_blanks = text.str.contains("^ | $|  |^$").any()
+    has_blanks = (calls.explode(empty_as_null=False) == "").any()
     return calls.list.filter(pl.element() != "") if has_blanks else calls
 
 

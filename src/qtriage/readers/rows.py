@@ -158,6 +158,8 @@ def with_problems(frame: pl.DataFrame, problems: Sequence[str | None]) -> pl.Dat
 
 
 def _without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
+    if not all(frame.to_series(at).has_nulls() for at in range(1, frame.width)):
+        return frame
     first = frame.to_series(0).cast(pl.String).fill_null("").str.contains(r"\S")
     if first.all():
         return frame

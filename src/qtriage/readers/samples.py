@@ -150,5 +150,5 @@ def _column(name: str, dtype: pl.DataType, records: list[Record]) -> pl.Series:
     values = [record.get(name) for record in records]
     if name == CALLS:
         lists = [pl.Series([] if v is None else v, dtype=pl.String) for v in values]
-        return pl.Series(name, lists, dtype)
+        return pl.Series(name, lists)  # Given a type, Polars would take each list apart again.
     return pl.Series(name, values, dtype, strict=False)

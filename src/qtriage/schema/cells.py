@@ -81,7 +81,8 @@ def to_categories(
     text = column.cast(pl.String)
     distinct = text.unique().drop_nulls()
     spelt = spell(respell(distinct) if respell else distinct).replace(MISSING, None)
-    return text if spelt.equals(distinct) else text.replace_strict(distinct, spelt, default=None)
+    changed = spelt.ne_missing(distinct)
+    return text.replace(distinct.filter(changed), spelt.filter(changed)) if changed.any() else text
 
 
 def spell(text: pl.Series) -> pl.Series:

@@ -10,7 +10,7 @@ from qtriage.readers.names import require_names
 from qtriage.readers.table import Kind
 from qtriage.schema.cells import to_categories
 from qtriage.schema.columns import Schema
-from qtriage.schema.kinds import Column, cast_column, in_unit
+from qtriage.schema.kinds import Column, as_flags, cast_column, in_unit
 from qtriage.schema.meanings import is_duration
 from qtriage.schema.number_lists import ListShape, spread
 from qtriage.schema.number_style import MARKS, NumberStyle, plain, settle_marks, with_plain_numbers
@@ -39,7 +39,8 @@ def conform_counting(
         wanted = schema.kinds  # The lists have been spread already.
     found = require_names(wanted, cells.columns, "feature")
     columns = [
-        cells.get_column(column).alias(name) for name, column in zip(wanted, found, strict=True)
+        cells.get_column(column) if column == name else cells.get_column(column).alias(name)
+        for name, column in zip(wanted, found, strict=True)
     ]
     if schema.numbers is None:
         features = pl.DataFrame(columns)
@@ -49,11 +50,15 @@ def conform_counting(
     style = schema.numbers or NumberStyle()
 
     def cast(cells: pl.Series) -> Column:
-        if cells.name in style.whole and cells.dtype == pl.String:
-            column = _in_style(cells, wanted[cells.name], style.mark(cells.name, separator))
+        name = cells.name
+        kind, lists = wanted[name], name in schema.lists
+        if kind == "number" and not lists and (flags := as_flags(cells)):
+            return flags
+        if name in style.whole and cells.dtype == pl.String:
+            column = _in_style(cells, kind, style.mark(name, separator))
         else:
-            column = cast_column(cells, wanted[cells.name], lists=cells.name in schema.lists)
-        if column.bad_cells and (unit := _unit(cells.name, schema)):
+            column = cast_column(cells, kind, lists=lists)
+        if column.bad_cells and (unit := _unit(name, schema)):
             column = in_unit(cells, column, unit)
         return compact(column)
 
@@ -83,7 +88,8 @@ def _unit(name: str, schema: Schema) -> Unit | None:
 def compact(column: Column) -> Column:
     if column.kind != "number" or column.values.dtype in (pl.Float32, pl.List):
         return column
-    return Column(column.kind, column.values.cast(pl.Float32), column.bad_cells, column.unit)
+    # No number can overflow a float, and the check for that takes longer than the cast.
+    return column._replace(values=column.values.cast(pl.Float32, wrap_numerical=True))
 
 
 def assemble(columns: list[Column], lists: Mapping[str, ListShape]) -> Conformed:

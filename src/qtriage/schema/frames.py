@@ -106,7 +106,9 @@ def _from_pandas_column(name: str, column: Any) -> pl.Series:
         return values.gather(codes).cast(pl.String).cast(pl.Categorical)
     if getattr(dtype, "storage", None) == "pyarrow":
         return pl.Series(name, column.array.__arrow_array__())
-    return _from_objects(name, column.to_numpy(dtype=object, na_value=None).tolist())
+    cells = column.to_numpy(dtype=object, na_value=None).tolist()
+    is_text = dtype.name in ("str", "string")
+    return pl.Series(name, cells, pl.String) if is_text else _from_objects(name, cells)
 
 
 def _from_vector(name: str, vector: NDArray[Any]) -> pl.Series:

@@ -103,6 +103,8 @@ def identifier_reason(column: Column, cells: pl.Series, name: str) -> str | None
         return _list_reason(column, name)
     if not name:
         return INDEX
+    if column.is_flag:
+        return None
     if reason := _name_reason(column, name):
         return reason
     if isinstance(cells.dtype, pl.Datetime | pl.Date | pl.Time) and not column.unit:

@@ -106,9 +106,14 @@ def infer_schema(
             )
         listed = "".join(f" {name!r}: {reason}." for name, reason in list(dropped.items())[:10])
         raise DataError(f"No column is left to learn from.{listed}")
-    style = NumberStyle.of([column.values for column in columns], plain, marks, separator)
+    known_flags = {column.values.name for column in columns if column.is_flag}
+    style = NumberStyle.of(
+        [column.values for column in columns], plain, marks, separator, known_flags
+    )
     schema = _schema(columns, dropped, style)
-    return Inferred(schema, *assemble(columns, schema.lists), marks)
+    features, bad_cells = assemble(columns, schema.lists)
+    # Rows are gathered several times as quickly from one chunk.
+    return Inferred(schema, features.rechunk(), bad_cells, marks)
 
 
 def _schema(columns: list[Column], dropped: dict[str, str], style: NumberStyle) -> Schema:

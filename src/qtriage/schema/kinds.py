@@ -15,7 +15,7 @@ from qtriage.schema.units import Unit, find_unit, with_unit
 _BAD_SHARE = 0.05
 _MANY_NUMBERS, _FEW_WORDS = 20, 3
 _ZERO, _ONE = pl.Series(["0"]), pl.Series(["1"])
-_ROWS_WORTH_A_SHORTCUT = 2000
+_ROWS_WORTH_A_SHORTCUT = 100
 _LOWEST_SERVICE, _HIGHEST_PORT = 20, 65_535
 _SAMPLED_VALUES, _SAMPLED_CHARACTERS = 200, 600
 
@@ -33,6 +33,8 @@ class Column(NamedTuple):
     values: pl.Series
     bad_cells: int = 0
     unit: Unit | None = None
+    is_flag: bool = False
+    """Whether it is known to hold only 0 and 1, which spares it most of the checks."""
 
     @property
     def holds_number_lists(self) -> bool:
@@ -66,12 +68,14 @@ def infer_column(cells: pl.Series, name: str, kind: Kind | None = None) -> Colum
     dtype = cells.dtype
     if kind not in (None, "number"):
         return cast_column(cells, kind)
+    if flags := as_flags(cells):
+        return flags
     if dtype.is_nested():
         lists = kind == "number" or holds_quantities(cells, name)
         return cast_column(cells, "number" if lists else "calls", lists=lists)
     if kind is None and isinstance(dtype, pl.Categorical | pl.Enum):
         return cast_column(cells, "category")
-    column = _text_flags(cells) or cast_column(cells, "number")
+    column = cast_column(cells, "number")
     if isinstance(dtype, pl.Duration):
         return column._replace(unit="seconds")
     if column.bad_cells:
@@ -82,16 +86,25 @@ def infer_column(cells: pl.Series, name: str, kind: Kind | None = None) -> Colum
     return column
 
 
-def _text_flags(cells: pl.Series) -> Column | None:
-    """Wide tables are mostly flags, and to compare text takes a third as long as to parse it."""
-    if cells.dtype != pl.String or len(cells) < _ROWS_WORTH_A_SHORTCUT:
+def as_flags(cells: pl.Series) -> Column | None:
+    """The column as numbers, if each cell is 0 or 1. Wide tables are mostly such columns."""
+    if len(cells) < _ROWS_WORTH_A_SHORTCUT or cells.has_nulls():
         return None
-    if not {cells[0], cells[len(cells) // 2], cells[-1]} <= {"0", "1"}:
+    dtype = type(cells.dtype)
+    if dtype is pl.String:
+        if not {cells[0], cells[len(cells) // 2], cells[-1]} <= {"0", "1"}:
+            return None
+        flags = cells == _ONE  # To compare text takes a third as long as to parse it.
+        if not (flags | (cells == _ZERO)).all():
+            return None
+    elif dtype is pl.Boolean or (
+        dtype.is_integer() and cells.max() in (0, 1) and cells.min() in (0, 1)
+    ):
+        flags = cells
+    else:
         return None
-    ones = cells == _ONE
-    if not (ones | (cells == _ZERO)).all():
-        return None
-    return Column("number", ones.cast(pl.Float32).alias(literal_name(cells.name)))
+    numbers, name = flags.cast(pl.Float32, wrap_numerical=True), literal_name(cells.name)
+    return Column("number", numbers if numbers.name == name else numbers.alias(name), is_flag=True)
 
 
 def _holds_ports(numbers: pl.Series, name: str) -> bool:

@@ -51,6 +51,7 @@ class LabelLeakGuard:
         self._glance = slice(None, None, len(labels) // _GLANCED_ROWS + 1)
         sizes = np.bincount(self._peers)
         firsts, sizes = np.flatnonzero(sizes), sizes[sizes > 0]
+        self._firsts, self._sizes = firsts, sizes
         names = [name_key(name or "") for name in labels.gather(firsts).cast(pl.String)]
         self._class_names = {name for name in names if re.search(r"[^\W\d]", name)}
         benign = [_BENIGN.match(name) is not None for name in names]
@@ -128,12 +129,13 @@ class LabelLeakGuard:
 
     def _marks_classes(self, values: pl.Series) -> bool:
         """Whether the rows that hold 1 are of one class, or are whole classes."""
-        cells = values.to_numpy()
-        for rows in self._glance, slice(None):
-            marked, peers = cells[rows] == 1, self._peers[rows]
-            if not _are_equal(peers[marked]) and not np.array_equal(marked, cells[peers] == 1):
-                return False
-        return bool(marked.any() and not marked.all())
+        marked = values.to_numpy() == 1
+        peers = self._peers[marked.nonzero()]
+        if not 0 < len(peers) < len(marked):
+            return False
+        if _are_equal(peers):
+            return True
+        return bool(len(peers) == self._sizes @ marked[self._firsts] and marked[peers].all())
 
     def _is_namesake(self, name: str, values: pl.Series) -> bool:
         """A rare attack can be named for the flag that marks it, as KDD's `land` is."""
@@ -177,12 +179,14 @@ class LabelLeakGuard:
             keys = values.fill_null("").cast(pl.Categorical).to_physical().to_numpy()
         else:
             return False
-        for rows in self._glance, slice(None):
-            if not np.array_equal(keys[rows], keys[self._peers[rows]]):
-                return False
+        of_class = keys[self._firsts]
+        if _are_equal(of_class) or (keys[self._glance] != keys[self._peers[self._glance]]).any():
+            return False
         # A flag that marks one small family is what an honest signature looks like.
-        others = len(keys) - np.unique_counts(keys).counts.max(initial=0)
-        return bool(others >= max(_FEWEST_ROWS, _SMALLEST_SHARE * len(keys)))
+        commonest = np.bincount(np.unique_inverse(of_class).inverse_indices, self._sizes).max()
+        if len(keys) - commonest < max(_FEWEST_ROWS, _SMALLEST_SHARE * len(keys)):
+            return False
+        return np.array_equal(keys, keys[self._peers])
 
     def _is_filled_for_attacks(self, values: pl.Series, claim: Claim) -> bool:
         """Blank for the harmless class, and filled for nearly all others or, if named, for some."""
@@ -213,7 +217,7 @@ def _is_flag(values: pl.Series) -> bool:
 
 
 def _are_equal(numbers: np.ndarray) -> bool:
-    return bool((numbers == numbers[:1]).all())
+    return not np.count_nonzero(numbers != numbers[:1])
 
 
 def _decoded(flags: list[pl.Series]) -> np.ndarray | None:

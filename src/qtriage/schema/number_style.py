@@ -4,7 +4,7 @@ Most such cells have one reading. Only `1,234` and `1.234` have two. Training se
 column and the model remembers how, so that a row that it scores never depends on its neighbours.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import NamedTuple
 
 import msgspec
@@ -39,11 +39,21 @@ class NumberStyle(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(
-        cls, features: list[pl.Series], cells: pl.DataFrame, marks: Marks, separator: str | None
+        cls,
+        features: list[pl.Series],
+        cells: pl.DataFrame,
+        marks: Marks,
+        separator: str | None,
+        flags: Container[str] = (),
     ) -> "NumberStyle":
-        """`cells` hold plain numbers by now."""
-        written = {literal_name(column.name): column for column in cells}
-        found = map_columns(lambda values: _is_whole(values, written[values.name]), features)
+        """`cells` hold plain numbers by now. `flags` are known to hold only 0 and 1."""
+        places = {literal_name(name): at for at, name in enumerate(cells.columns)}
+
+        def holds_counts(values: pl.Series) -> bool | None:
+            name = values.name
+            return False if name in flags else _is_whole(values, cells.to_series(places[name]))
+
+        found = map_columns(holds_counts, features)
         whole = {
             values.name: bool(is_whole)
             for values, is_whole in zip(features, found, strict=True)

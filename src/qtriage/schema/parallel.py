@@ -6,9 +6,12 @@ from typing import TypeVar
 
 import polars as pl
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _ROWS_WORTH_A_THREAD = 20_000
+_NUMBERS_WORTH_A_THREAD = 200_000
+"""A pass over fewer is done sooner than threads can hand each other the interpreter's lock."""
 
 
 def map_columns(
@@ -17,5 +20,20 @@ def map_columns(
     """Polars releases the interpreter's lock, so threads help once columns are long."""
     if not columns or len(columns[0]) < _ROWS_WORTH_A_THREAD:
         return list(map(function, columns))
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        return list(pool.map(function, columns))
+    if len(columns[0]) >= _NUMBERS_WORTH_A_THREAD:
+        return map_in_threads(function, columns)
+    others = iter(map_in_threads(function, [each for each in columns if not _is_plain(each)]))
+    return [function(column) if _is_plain(column) else next(others) for column in columns]
+
+
+def _is_plain(column: pl.Series) -> bool:
+    return column.dtype.is_numeric() or column.dtype == pl.Boolean
+
+
+def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """On as many threads as Polars has."""
+    threads = min(pl.thread_pool_size(), len(items))
+    if threads < 2:
+        return list(map(function, items))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(function, items))

@@ -11,6 +11,7 @@ _LEAST_GAPS = 3
 _DECIMALS = 12
 """A sum's last bits depend on its order, and must decide no rank."""
 _SUMMED = ("rows", "alerts", "bytes_sent", "bytes_received")
+_IN_SUMS = ("key", "verdict", "score", "alert", "time", "name", "bytes_sent", "bytes_received")
 
 
 def within_batch(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
@@ -18,8 +19,9 @@ def within_batch(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     rows = rows.with_columns(key=rows.select(keys).hash_rows())
     totals = [pl.len().cast(pl.Int64).alias("rows"), pl.sum("score").alias("total")]
     totals.append(pl.sum("alert").cast(pl.Int64).alias("alerts"))
+    summed = rows.select(pl.selectors.by_name(_IN_SUMS, require_all=False)).with_row_index("place")
     if "time" in rows.columns:
-        rows = rows.sort("time", nulls_last=True, maintain_order=True)
+        summed = summed.sort("time", nulls_last=True, maintain_order=True)
         totals += [
             pl.sum("bytes_sent", "bytes_received"),
             pl.min("time").alias("first_seen"),
@@ -30,7 +32,7 @@ def within_batch(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
             else pl.col("name").head(0).alias("names"),
         ]
     best = pl.col("place").get(pl.col("score").arg_max())
-    sums = rows.with_row_index("place").group_by("key", "verdict").agg(best, *totals)
+    sums = summed.group_by("key", "verdict").agg(best, *totals)
     shown = rows.drop("time", "name", *sums.columns, strict=False)[sums["place"]]
     return shown.hstack(sums.drop("place"))
 
@@ -101,7 +103,7 @@ def leaders(groups: Iterable[pl.DataFrame], top: int) -> tuple[pl.DataFrame, int
 def _most_urgent(groups: pl.DataFrame, top: int) -> pl.DataFrame:
     keys = [-pl.col("score"), -pl.col("alerts"), -pl.col("rows"), pl.col("row")]
     keys += [pl.col("host")] if "host" in groups.columns else []
-    return groups[groups.select(pl.arg_sort_by(keys).head(top)).to_series()]
+    return groups.rechunk()[groups.select(pl.arg_sort_by(keys).head(top)).to_series()]
 
 
 def with_timing(groups: pl.DataFrame) -> pl.DataFrame:

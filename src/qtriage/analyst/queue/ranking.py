@@ -112,6 +112,8 @@ class _Scoring:
 
     def lines(self, table: Table) -> pl.DataFrame | None:
         """This batch's part of the groups, if it has a readable row."""
+        # Rows are gathered several times as quickly from one chunk.
+        table = replace(table, cells=table.cells.rechunk())
         verdicts = score(self.model, table)
         scored = self._scored(verdicts, first_row=self.tally.rows + 1)
         self.tally.add(table, verdicts)

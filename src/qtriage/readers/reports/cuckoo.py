@@ -167,6 +167,8 @@ def _calls(activity: Activity, summary: Summary) -> list[Call]:
 def _unfolded(calls: list[Call]) -> tuple[list[str], Counter[str]]:
     """Each call as often as it was made, and the repeats that there was no room for."""
     repeats = [call.repeated for call in calls if call.repeated and call.repeated > 0]
+    if not repeats:
+        return [call.api for call in calls if call.api], Counter()
     room = MOST_REPEATS if sum(repeats) <= MOST_REPEATS else MOST_REPEATS // len(repeats)
     names: list[str] = []
     unlisted: Counter[str] = Counter()
