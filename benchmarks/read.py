@@ -1,4 +1,4 @@
-"""A million rows to a typed table, against a bare Polars read of the same file."""
+"""A million rows to a typed table, against a bare Polars read of the same file; and reports."""
 
 import subprocess
 import sys
@@ -9,10 +9,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from benchmarks import reports
 from benchmarks.measuring import median_seconds, result
 from qtriage.readers import read_table, zeek
 from qtriage.schema.conform import conform
 from qtriage.schema.inference import infer_schema
+
+GROWN_FROM = 400_000
+"""Rows that already fill several blocks, so that a read in batches is near its peak."""
 
 # A process's own peak: getrusage would also count the parent's, which it inherits.
 _ALONE = """
@@ -122,6 +126,7 @@ def _side_by_side(name: str, path: Path) -> list[dict]:
         lambda: conform(read_table(path).cells, schema),
         partial(read_table, path),
         partial(CASES[name][1], path),
+        runs=5,
     )
     return [
         result("read", f"{name} to a typed table", typed, peer, "s", "0.5x or more"),
@@ -141,7 +146,7 @@ def _alone(path: Path, how: str) -> tuple[float, float]:
 
 
 def _growth(name: str, path: Path) -> list[dict]:
-    """Ten times the rows, against the usual size."""
+    """Ten times the rows."""
     body = path.read_bytes()
     rows = body if body.startswith(b"{") else body.split(b"\n", 1 + body.startswith(b"#"))[-1]
     large = path.with_suffix(".large")
@@ -167,5 +172,9 @@ def run(quick: bool) -> list[dict]:
             write(100_000 if quick else 1_000_000, path)
             results += _side_by_side(name, path)
             if sys.platform == "linux" and not quick:
+                write(GROWN_FROM, path)
                 results += _growth(name, path)
+        results += reports.side_by_side(
+            Path(folder) / "reports", *((500, 1) if quick else (5000, 3))
+        )
     return results

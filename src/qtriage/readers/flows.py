@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 
 import polars as pl
 
@@ -96,6 +97,8 @@ def flow_columns(names: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
         for name in names
         for depth in range(name.count(".") + 1)
     ]
+    any_field = re.compile("|".join(chain.from_iterable(_FIELDS.values())))
+    spellings = [spelling for spelling in spellings if any_field.fullmatch(spelling[1])]
     spellings.sort(key=lambda spelling: spelling[0])
     found: dict[str, str] = {}
     for field, patterns in _FIELDS.items():

@@ -22,6 +22,7 @@ _TYPESET = {"\u2212": "-", "\u221e": "inf"}
 _GROUPED = r"(\d)[\x{a0}\x{202f}\x{2009}'\x{2019}](\d{3})"
 """Not by plain spaces, which part call ids."""
 _LONGEST_NUMBER = 400
+_GLANCED_ROWS, _ROWS_WORTH_A_GLANCE = 1000, 10_000
 _PLAIN_NUMBER = r"^[+-]?\d{1,15}(\.\d*)?$"
 
 
@@ -40,7 +41,18 @@ def parse_numbers(column: pl.Series) -> tuple[pl.Series, int]:
     return _without_nan(numbers), bad_cells
 
 
+def _counts(text: pl.Series) -> pl.Series | None:
+    """The numbers, if all are counts. As such they take a third less time to parse."""
+    for part in text.head(_GLANCED_ROWS), text:
+        counts = part.cast(pl.UInt32, strict=False)
+        if counts.null_count() > part.null_count():
+            return None
+    return counts.cast(pl.Float64, wrap_numerical=True)
+
+
 def _parse_text(text: pl.Series) -> tuple[pl.Series, int]:
+    if len(text) > _ROWS_WORTH_A_GLANCE and (counts := _counts(text)) is not None:
+        return counts, 0
     numbers = text.cast(pl.Float64, strict=False)
     if numbers.null_count() == text.null_count():
         return numbers, 0

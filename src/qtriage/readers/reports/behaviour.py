@@ -86,7 +86,9 @@ class Behaviour:
             "network_connections": self.connections,
         }
         if self.calls is not None:
-            record |= call_counts(Counter(self.calls) + self.unlisted_calls)
+            times = Counter(self.calls)
+            times.update(self.unlisted_calls)
+            record |= call_counts(times)
             record[CALLS] = self.calls
         if verdicts:
             record |= {VERDICT + name: self.verdicts.get(name) for name in VERDICTS}

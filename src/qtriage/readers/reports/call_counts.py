@@ -1,7 +1,6 @@
 """How many of a sample's calls touch files, the registry, the network or cryptography."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping
 from functools import lru_cache
 
@@ -29,18 +28,18 @@ _LOOKALIKES = re.compile(
 
 def call_counts(times: Mapping[str, int]) -> dict[str, int]:
     """The record's counts, from how often each name was called."""
-    by_function: Counter[str] = Counter()
+    counts, functions = dict.fromkeys(_GROUPS, 0), set()
     for name, count in times.items():
-        by_function[name.rpartition(".")[2].lower()] += count
-    counts = {"api_calls": by_function.total(), "api_distinct_calls": len(by_function)}
-    counts |= dict.fromkeys(_GROUPS, 0)
-    for function, count in by_function.items():
-        for group in _groups(function):
+        function, groups = _function(name)
+        functions.add(function)
+        for group in groups:
             counts[group] += count
-    return counts
+    return {"api_calls": sum(times.values()), "api_distinct_calls": len(functions), **counts}
 
 
 @lru_cache(maxsize=1 << 14)
-def _groups(function: str) -> list[str]:
+def _function(name: str) -> tuple[str, list[str]]:
+    """The name without its module and case, and the groups that it counts for."""
+    function = name.rpartition(".")[2].lower()
     words = _LOOKALIKES.sub("_", function)
-    return [group for group, pattern in _GROUPS.items() if re.search(pattern, words)]
+    return function, [group for group, pattern in _GROUPS.items() if re.search(pattern, words)]
