@@ -2,7 +2,7 @@
 
 import re
 from types import ModuleType
-from typing import Any, cast
+from typing import Any, TypedDict, cast
 
 import msgspec
 import polars as pl
@@ -16,11 +16,14 @@ from qtriage.readers.options import ReadOptions
 from qtriage.readers.protocol import Format, Samples
 from qtriage.readers.reports import anyrun, cuckoo, speakeasy
 from qtriage.readers.reports.behaviour import Behaviour, describe
-from qtriage.readers.reports.loose import Sections, section
+from qtriage.readers.reports.loose import Sections, decoded, section
 from qtriage.readers.source import Source
 from qtriage.readers.table import HASHES, PROBLEM
 
 SANDBOXES = {"cape": cuckoo, "cuckoo": cuckoo, "anyrun": anyrun, "speakeasy": speakeasy}
+_SECTIONS = anyrun.SECTIONS | speakeasy.SECTIONS | cuckoo.SECTIONS
+_TopLevel = TypedDict("_TopLevel", _SECTIONS, total=False)  # type: ignore[misc]
+"""All that the readers look at. A trace is most of its report, and so is decoded in this pass."""
 _LIST = re.compile(rb"\s*\[")
 
 
@@ -64,14 +67,14 @@ def _behaviour(name: str, document: bytes, format: str | None, verdicts: bool) -
 
 
 def _sections(document: bytes) -> Sections:
-    """The top level, with each section left undecoded."""
+    """The top level, or what a wrapper holds."""
     if _LIST.match(document):
         is_speakeasy = re.search(rb'"(ep_type|apis)"', document)
         return {"entry_points": msgspec.Raw(document)} if is_speakeasy else {}
-    sections = msgspec.json.decode(document, type=Sections)
+    sections: Sections = decoded(document, _TopLevel)
     wrapper = next((name for name in anyrun.WRAPPERS if name in sections), None)
     if wrapper and not _sandbox(set(sections)):
-        return section(sections, wrapper, Sections)
+        return section(sections, wrapper, dict[str, msgspec.Raw])
     return sections
 
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import msgspec
+
 from qtriage.readers.reports.behaviour import Behaviour
 from qtriage.readers.reports.loose import (
     Sections,
@@ -15,6 +17,11 @@ from qtriage.readers.reports.loose import (
 )
 
 WRAPPERS = ("data", "reports")
+_OBJECTS, _LISTS = (
+    ("analysis", "counters", "modified", "network"),
+    ("processes", "incidents", "mitre"),
+)
+SECTIONS = dict.fromkeys([*WRAPPERS, "status", *_OBJECTS, *_LISTS], msgspec.Raw)
 MALICIOUS = 2
 _FILE_COUNTERS = ("unknown", "text", "suspicious", "malicious")
 """Each file that the run wrote is counted under one of these."""
@@ -30,8 +37,8 @@ def recognises(keys: set[str]) -> bool:
 
 def behaviour(sections: Sections, verdicts: bool) -> Behaviour:
     report: dict[str, Any] = {
-        **{n: section(sections, n, dict) for n in ("analysis", "counters", "modified", "network")},
-        **{n: section(sections, n, list) for n in ("processes", "incidents", "mitre")},
+        **{n: section(sections, n, dict) for n in _OBJECTS},
+        **{n: section(sections, n, list) for n in _LISTS},
     }
     processes, changes = objects(report, "processes"), objects(report, "modified", "registry")
     deleted = [change for change in changes if "delete" in str(change.get("operation")).lower()]

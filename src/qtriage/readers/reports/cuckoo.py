@@ -95,6 +95,10 @@ class Signature(msgspec.Struct):
     ttps: Any = None
 
 
+_SMALL_SECTIONS = "info target network CAPE malscore signatures ttps detections virustotal".split()
+SECTIONS = {"behavior": Activity | None, **dict.fromkeys(_SMALL_SECTIONS, msgspec.Raw)}
+
+
 def recognises(keys: set[str]) -> bool:
     return "behavior" in keys or {"info", "target"} <= keys
 

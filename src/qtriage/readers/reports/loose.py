@@ -6,20 +6,27 @@ from typing import Any, TypeVar
 import msgspec
 
 T = TypeVar("T")
-Sections = dict[str, msgspec.Raw]
+Sections = dict[str, Any]
+"""Each is `msgspec.Raw`, unless it has been decoded already."""
 Items = list[msgspec.Raw] | None
 """A list that is only counted, and so is not decoded."""
 
 
 def section(sections: Sections, name: str, shape: type[T]) -> T:
     """The section as `shape`, or an empty one."""
+    found = sections.get(name)
+    if isinstance(found, msgspec.Raw):
+        found = decoded(found, shape | None, name)
+    return found or shape()
+
+
+def decoded(text: bytes | msgspec.Raw, shape: Any, name: str = "") -> Any:
+    """An error gives its place from the top of the report, of which this is the section `name`."""
     try:
-        return (
-            msgspec.json.decode(sections.get(name, b"null"), type=shape | None, strict=False)
-            or shape()
-        )
+        return msgspec.json.decode(text, type=shape, strict=False)
     except msgspec.ValidationError as error:
-        raise msgspec.ValidationError(str(error).replace("`$", f"`{name}")) from error
+        place = str(error).replace("`$", f"`{name}").replace("at `.", "at `")
+        raise msgspec.ValidationError(place) from error
 
 
 def has_any(part: msgspec.Struct) -> bool:

@@ -42,6 +42,9 @@ class EntryPoint(msgspec.Struct):
     network_events: Network | None = None
 
 
+SECTIONS = {"entry_points": list[EntryPoint] | None, "sha256": msgspec.Raw}
+
+
 def recognises(keys: set[str]) -> bool:
     return "entry_points" in keys
 
