@@ -1,6 +1,7 @@
 """The lines in a table that are no rows: its units, its totals and its footer."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -59,13 +60,14 @@ def _is_total(row: Sequence[str | None]) -> bool:
 
 
 def _count_words(row: Sequence[str | None]) -> int:
-    return sum(not is_number(re.sub(r"[,.\s%]", "", cell)) for cell in row if cell and cell != "-")
+    cells = Counter(cell for cell in row if cell and cell != "-")
+    return sum(cells[cell] for cell in cells if not is_number(re.sub(r"[,.\s%]", "", cell)))
 
 
 def _adds_up(frame: pl.DataFrame) -> bool:
     row = frame.row(-1)
-    marked = None in row or _count_words(row) == 1
-    if frame.height <= _FEWEST_SUMMED or _count_words(row) > 1 or not marked:
+    words = _count_words(row)
+    if frame.height <= _FEWEST_SUMMED or words > 1 or not (words or None in row):
         return False
     sums = 0
     for cells, cell in zip(frame, row, strict=True):
@@ -90,10 +92,11 @@ class Footer:
         sound = problems.is_null().arg_true()
         end = sound[-1] + 1 if len(sound) else 0
         if end or frame.is_empty():
-            rows = frame.head(end)
+            rows = frame.head(end) if end < len(frame) else frame
             if end:
                 yield from self.release()
-            yield rows if problems.head(end).count() else rows.drop(PROBLEM, strict=False)
+            is_sound = PROBLEM in frame.columns and not problems.head(end).count()
+            yield rows.drop(PROBLEM) if is_sound else rows
         if end < len(frame):
             self.lines.append(frame.slice(end))
             has_caption = self.lines[0][PROBLEM][0].endswith(misfit(1, frame.width - 1))

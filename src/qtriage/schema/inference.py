@@ -11,7 +11,7 @@ from qtriage.readers.table import Kind
 from qtriage.schema.columns import Schema
 from qtriage.schema.conform import assemble, compact
 from qtriage.schema.identifiers import TIMESTAMP, counts_from_start, identifier_reason
-from qtriage.schema.kinds import Column, infer_column
+from qtriage.schema.kinds import Column, as_flags, infer_column
 from qtriage.schema.label_leaks import BY_VALUES_ALONE, LabelLeakGuard
 from qtriage.schema.meanings import unwrapped
 from qtriage.schema.number_lists import find_shape
@@ -63,7 +63,12 @@ def infer_schema(
     reasons = drop if isinstance(drop, Mapping) else dict.fromkeys(drop, ON_REQUEST)
     unwanted = dict(zip(require_names(reasons, names, "dropped"), reasons.values(), strict=True))
     calls = [name for name, kind in fixed.items() if kind == "calls"]
-    marks = settle_marks(cells, separator, skip=[*unwanted, *calls])
+    flags = {
+        name: column
+        for name, column in zip(names, map_columns(as_flags, cells.get_columns()), strict=True)
+        if column and fixed.get(name, "number") == "number"
+    }
+    marks = settle_marks(cells, separator, skip=[*unwanted, *calls, *flags])
     plain = with_plain_numbers(cells, marks)
     label_leaks = LabelLeakGuard(labels) if guard and labels is not None else None
     inner = dict(zip(names, unwrapped(names), strict=True))
@@ -75,7 +80,7 @@ def infer_schema(
             return _Finding(None, unwanted[name])
         if holds_records(cells.dtype) and fixed.get(name) != "sparse":
             return _Finding(None, NESTED)
-        column = infer_column(cells, inner[name], fixed.get(name))
+        column = flags.get(name) or infer_column(cells, inner[name], fixed.get(name))
         if name not in guarded or column.kind == "sparse":
             return _Finding(compact(column))
         if reason := identifier_reason(column, cells, inner[name]):
@@ -94,8 +99,8 @@ def infer_schema(
         name: TIMESTAMP for name in numbers if times and counts_from_start(numbers[name], times)
     }
     if label_leaks:
-        flags = label_leaks.one_hot_reasons({inner[name]: numbers[name] for name in numbers})
-        joint |= {name: flags[inner[name]] for name in numbers if inner[name] in flags}
+        hot = label_leaks.one_hot_reasons({inner[name]: numbers[name] for name in numbers})
+        joint |= {name: hot[inner[name]] for name in numbers if inner[name] in hot}
     dropped = {name: why for name in names if (why := joint.get(name, found[name].reason))}
     columns = [column for name, (column, _) in found.items() if column and name not in dropped]
     if not columns:
@@ -106,10 +111,7 @@ def infer_schema(
             )
         listed = "".join(f" {name!r}: {reason}." for name, reason in list(dropped.items())[:10])
         raise DataError(f"No column is left to learn from.{listed}")
-    known_flags = {column.values.name for column in columns if column.is_flag}
-    style = NumberStyle.of(
-        [column.values for column in columns], plain, marks, separator, known_flags
-    )
+    style = NumberStyle.of([column.values for column in columns], plain, marks, separator, flags)
     schema = _schema(columns, dropped, style)
     features, bad_cells = assemble(columns, schema.lists)
     # Rows are gathered several times as quickly from one chunk.

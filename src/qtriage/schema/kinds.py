@@ -68,8 +68,6 @@ def infer_column(cells: pl.Series, name: str, kind: Kind | None = None) -> Colum
     dtype = cells.dtype
     if kind not in (None, "number"):
         return cast_column(cells, kind)
-    if flags := as_flags(cells):
-        return flags
     if dtype.is_nested():
         lists = kind == "number" or holds_quantities(cells, name)
         return cast_column(cells, "number" if lists else "calls", lists=lists)

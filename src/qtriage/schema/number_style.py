@@ -153,8 +153,10 @@ class _Counts(NamedTuple):
 
 def settle_marks(cells: pl.DataFrame, separator: str | None, skip: Iterable[str] = ()) -> Marks:
     """Go by a column's own cells, then by the other columns, and last by the file's separator."""
-    text = cells.select(pl.selectors.string(include_categorical=False)).drop(skip, strict=False)
-    # Wide tables are mostly flags, which their length rules out in a quarter of the time.
+    skipped = set(skip)
+    named = (cells.get_column(name) for name in cells.columns if name not in skipped)
+    text = pl.DataFrame([column for column in named if column.dtype == pl.String])
+    # Their length rules out small counts and codes in a quarter of the time.
     is_long = text.select(pl.all().str.len_bytes().max() >= len("0,5"))
     text = pl.DataFrame([column for column, long in zip(text, is_long, strict=True) if long.item()])
     pattern = r"\d,\d|\d\.\d{3}\.\d|^\d{1,3} \d{3}$" if separator == ";" else ","
