@@ -31,7 +31,7 @@ def best_cut_points(sample: np.ndarray, labels: np.ndarray, most: int) -> CutPoi
     slopes = np.diff(counts * np.log(np.maximum(counts, 1)))
     classes, carried = labels.astype(np.uint16), np.zeros(_DEPTH)
     found = []
-    for block in blocks(*sample.shape, _CELLS_AT_ONCE):
+    for block in blocks(len(sample), len(labels), _CELLS_AT_ONCE):
         gain, (column, below, above) = _grown(sample[block], classes, slopes, carried)
         found.append((gain, block.start + column, below, above))
     gains, *cuts = map(np.concatenate, zip(*found, strict=True))

@@ -191,7 +191,7 @@ def _screened(features: pl.DataFrame, names: list[str], labels: np.ndarray) -> l
         part = cells[block] if np.isfinite(cells[block]).all() else np.nan_to_num(cells[block])
         above = part > part.mean(axis=1, dtype=np.float64, keepdims=True)
         above[np.count_nonzero(above, axis=1) > len(labels) / 2] ^= True  # The smaller side tells.
-        return np.flatnonzero(above) + block.start * len(labels)
+        return np.asarray(np.flatnonzero(above) + block.start * len(labels))
 
     columns, rows = np.divmod(
         np.concatenate(map_in_threads(telling, blocks(*cells.shape))), len(labels)
