@@ -28,8 +28,8 @@ def test_xgboost_comes_from_its_own_distribution_on_every_platform():
 
 
 def test_no_jax_with_a_broken_compilation_cache_is_admitted():
-    admitted = ["0.10.1" in each.specifier for each in REQUIRED if each.name == "jax"]
-    assert admitted == [False, False]
+    admitted = ["0.10.1" in each.specifier for each in REQUIRED if each.name in ("jax", "jaxlib")]
+    assert admitted == [False] * 3
 
 
 def test_no_message_installs_qtriage_by_name_or_names_an_extra_that_does_not_exist():
