@@ -107,3 +107,11 @@ def test_a_disk_without_locks_is_named(tmp_path, monkeypatch, code):
     for locked in (Folder(tmp_path / "model").locked(), open_study(tmp_path / "search", "rows", 0)):
         with pytest.raises(SettingsError, match="has no file locks"), locked:
             pass
+
+
+def test_a_second_search_in_a_folder_is_refused_until_the_first_ends(tmp_path):
+    second = pytest.raises(SettingsError, match="Another search is running")
+    with open_study(tmp_path, "rows", 0), second, open_study(tmp_path, "rows", 0):
+        pass
+    with open_study(tmp_path, "rows", 0) as study:
+        assert study.user_attrs == {"fingerprint": "rows"}

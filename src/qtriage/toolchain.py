@@ -20,6 +20,7 @@ It is the digest of the pinned models in tests/golden, whose script rewrites it.
 """
 
 _LIBRARIES = ("jax", "jaxlib", "numpy", "optax", "polars", "xgboost", "xgboost-cpu")
+"""The two builds of XGBoost sample other columns from the same seed, so each has its name."""
 
 
 @cache
