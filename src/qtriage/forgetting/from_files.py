@@ -9,8 +9,9 @@ import polars as pl
 
 from qtriage.data.roles import ColumnChoice, assign_roles, find_id, find_target, shaping_options
 from qtriage.errors import DataError, SettingsError
+from qtriage.escaping import unescaped_cells
 from qtriage.forgetting.erasing import Request
-from qtriage.forgetting.id_lists import read_id_lists, unescaped
+from qtriage.forgetting.id_lists import read_id_lists
 from qtriage.forgetting.layout import with_settled_keys
 from qtriage.forgetting.store import Store
 from qtriage.forgetting.updating import Corrections
@@ -65,13 +66,13 @@ def corrections_in(store: Store, reading: ReadOptions) -> Corrections:
         raise DataError(
             f"{path} needs a column of ids and one of labels. Name them with --id and --target."
         )
-    labels = unescaped(labels)
+    labels = unescaped_cells(labels)
     if reading.label_map and not origin.label_map:
         raise SettingsError("--label-map has no effect here: write the classes' own names.")
     labels = labels.set(clean_labels(labels, store.classes())[0].is_null(), None)
     if not labels.count():
         raise DataError(f"No row of {path} has a label.")
-    return Corrections(unescaped(ids), labels, id_, one_row_each=is_placed)
+    return Corrections(unescaped_cells(ids), labels, id_, one_row_each=is_placed)
 
 
 def _first(

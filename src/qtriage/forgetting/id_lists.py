@@ -13,6 +13,7 @@ import msgspec
 import polars as pl
 
 from qtriage.errors import DataError
+from qtriage.escaping import unescaped_cells
 from qtriage.forgetting.finding import Finder, qualified
 from qtriage.forgetting.identity import HASH, as_ids
 from qtriage.readers import ReadOptions
@@ -106,11 +107,6 @@ def _columns(rows: Sequence[Sequence[str]]) -> Columns:
     return [as_ids(cells) for cells in columns]
 
 
-def unescaped(cells: pl.Series) -> pl.Series:
-    """Without the apostrophe that our CSV puts before what a spreadsheet would run."""
-    return cells.str.replace(r"^'( *[=+@-])", "$1")
-
-
 def ids_in(id_list: IdList, finder: Finder, groups_too: bool = False) -> Listed:
     """Go by the header and, without one, by which column holds ids that the model knows.
 
@@ -118,7 +114,7 @@ def ids_in(id_list: IdList, finder: Finder, groups_too: bool = False) -> Listed:
     samples may well name the customer in each row.
     """
     listed = _listed(id_list, finder, groups_too)
-    plain = unescaped(listed.values)
+    plain = unescaped_cells(listed.values)
     if plain.equals(listed.values):
         return listed
     return listed._replace(
