@@ -46,6 +46,56 @@ def test_forget_then_add_match_training(qtriage, train, current, ids, saved, flo
     assert qtriage("audit", "model", "--json").json()["equal"]
 
 
+@pytest.fixture
+def little_memory(monkeypatch):
+    """From the call on, rows come and are stored a few at a time, and none stays in memory."""
+
+    def start():
+        monkeypatch.setattr("qtriage.data.spill.HELD_BYTES", 0)
+        monkeypatch.setattr("qtriage.data.spill.FRAME_CELLS", 0)
+        monkeypatch.setattr("qtriage.data.spill._LEAST_FRAME_ROWS", 120)
+
+    return start
+
+
+@pytest.mark.parametrize("format", ["csv", "csv without ids", "jsonl", "parquet"])
+def test_rows_that_do_not_fit_in_memory_give_the_same_model(
+    qtriage, flows, little_memory, tmp_path, format
+):
+    label = pl.when(pl.row_index() % 97 > 0).then("label")
+    rows = pl.concat([flows.with_columns(label), flows[1:200]])
+    rows = rows.drop("id") if "without" in format else rows
+    files = [tmp_path / f"{number}.{format.split()[0]}" for number in range(6)]
+    for number, (file, part) in enumerate(zip(files, rows.iter_slices(200), strict=True)):
+        part = part.with_columns(Late=pl.row_index() % 3) if number > 3 else part
+        getattr(part, f"write_{file.suffix[1:].replace('jsonl', 'ndjson')}")(file)
+    held = qtriage("train", *files, "-o", "held", *SHARDED)
+    little_memory()
+    spilled = qtriage("train", *files, "-o", "spilled", *SHARDED)
+    assert "were counted on" in spilled.err
+    assert "Left out 11 rows with no label" in spilled.err
+    assert spilled.out.splitlines()[0] == held.out.splitlines()[0]
+    models = [(tmp_path / name / "model.safetensors").read_bytes() for name in ("held", "spilled")]
+    assert models[0] == models[1]
+    assert {file.name for file in tmp_path.iterdir()} == {
+        "held",
+        "spilled",
+        *(f.name for f in files),
+    }
+
+
+def test_a_store_that_does_not_fit_in_memory_forgets_and_is_audited(
+    qtriage, train, current, ids, flows, little_memory, tmp_path
+):
+    fresh = train(flows[1:], "fresh")
+    train(flows, "model")
+    little_memory()
+    qtriage("forget", "model", *ids(flows["id"][0]))
+    assert current() == fresh
+    assert max(len(pl.read_parquet(part)) for part in tmp_path.glob("model/store/rows-*")) <= 120
+    assert qtriage("audit", "model", "--json").json()["passed"]
+
+
 def test_the_commonest_spelling_of_a_class_follows_the_rows(qtriage, train, current, ids, flows):
     odd = flows[:5].with_columns(label=pl.Series(["Worm", "Worm", "Worm", " worm", "worm"]))
     rows = pl.concat([odd, flows[5:]])

@@ -156,6 +156,31 @@ def test_a_sampled_schema_keeps_the_promise(samples, monkeypatch):
     assert_fresh(samples, model, rows[40:])
 
 
+@pytest.mark.parametrize("ids", ["own", "shared", None])
+def test_a_shards_sample_keeps_the_promise(samples, ids):
+    rows, base = samples.ordinary(400), DQNClassifier(**TINY, max_rows=60)
+    if ids == "shared":
+        rows = rows.with_columns(pl.col("id").str.head(3))
+    kind = {"base": base, "n_slices": 2, "rare_rows": 60}
+    model = samples.fit(rows if ids else rows.drop("id"), **kind)
+    assert any("at most 60 of its rows" in note for note in model.model_.notes)
+    assert model.model_.scorer.counts.sum() == pytest.approx(400)
+    if ids:
+        model.forget("s0")
+    else:
+        rows = rows.drop("id")
+        model.forget(X=rows[0].drop("label"), y=rows["label"][:1])
+    assert_fresh(samples, model, rows[1:], **kind)
+
+
+def test_one_of_many_small_classes_retrains_two_shards_of_five(samples):
+    rows = samples.ordinary(160).with_columns(label=pl.format("family-{}", pl.row_index() % 8))
+    kind = {"n_shards": 5, "rare_rows": 2000}
+    model = samples.fit(rows, **kind)
+    assert len(model.forget("s0").retrained) == 2
+    assert_fresh(samples, model, rows[1:], **kind)
+
+
 def test_weights_and_wide_sparse_rows_keep_the_promise(samples):
     rng = np.random.default_rng(0)
     X = scipy.sparse.random_array((60, 600), density=0.02, format="csr", rng=rng)

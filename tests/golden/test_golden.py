@@ -19,6 +19,7 @@ from xgboost import XGBClassifier
 from qtriage import DQNClassifier, FusionClassifier, ShardedClassifier, toolchain
 from qtriage.encoders.hashing import hash_rows
 from qtriage.models.dqn.settings import resolve
+from qtriage.models.sharded.shard_rule import class_copies, shard_budget
 from qtriage.models.trees import settings as trees
 from qtriage.schema.conform import conform
 from qtriage.schema.inference import infer_schema
@@ -94,6 +95,15 @@ def cells_as_features():
     return [f"{bits:016x}" for bits in hash_rows(features)]
 
 
+def shard_sizes():
+    """Of many small classes, and of few rare ones; and the rows that a shard learns from."""
+    tables = [np.array([3000, *[300] * 9, 40]), np.array([50_000, 1500, 700, 40])]
+    return [
+        [shard_budget(shards), *(class_copies(counts, shards, 2000).tolist() for counts in tables)]
+        for shards in (2, 5, 32)
+    ]
+
+
 def sharded(base, **settings):
     return ShardedClassifier(base, n_shards=2, **settings)
 
@@ -117,6 +127,8 @@ CASES = {
         scores, FusionClassifier(preset="fusion-paper", trees=FEW_TREES, combiner={"steps": 200})
     ),
     "sharded": partial(scores, sharded(DQNClassifier(**SHORT), n_slices=2)),
+    "sharded-sampled": partial(scores, sharded(DQNClassifier(**SHORT, max_rows=200))),
+    "sharded-sizes": shard_sizes,
     "sharded-majority": partial(scores, sharded(DQNClassifier(**SHORT), vote="majority")),
     "sharded-xgboost": partial(scores, sharded(XGBClassifier(**FEW_TREES))),
     "sharded-fusion": partial(

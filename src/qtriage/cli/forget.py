@@ -168,7 +168,7 @@ def open_store(model: Path, jobs: int | None, dry_run: bool = False) -> "Store":
     from qtriage.workers import count_jobs, warm_up
 
     count_jobs(jobs)
-    warm_up(0 if dry_run else 1)
+    warm_up(0 if dry_run else 1, "qtriage.models.sharded.worker")
     from qtriage.forgetting.store import Store
 
     return Store.at(model, jobs)

@@ -1,4 +1,4 @@
-import math
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -30,6 +30,7 @@ def train(
 
     Example: `qtriage train flows.csv --target attack -o model`
     """
+    from qtriage.data.all_rows import read_all_rows
     from qtriage.data.columns import report_columns
     from qtriage.data.conversations import (
         conversation_numbers,
@@ -37,6 +38,7 @@ def train(
         handful_notes,
     )
     from qtriage.data.reservoir import read_within_budget
+    from qtriage.data.spill import Spill
     from qtriage.forgetting.folder import Folder
     from qtriage.pipeline.fitting import fit
     from qtriage.schema.conform import conform_counting
@@ -47,20 +49,28 @@ def train(
     learner, sharding, folder = specification.learner, specification.sharding, Folder(output)
     folder.check_usable(replace)
     if sharding:
-        warm_up(min(sharding.shards, count_jobs(learner.jobs)))
-    with progress_bar("Reading"):
-        budget = math.inf if sharding else learner.max_rows  # A store keeps every row.
-        table = read_within_budget(data, reading, choice, budget, learner.seed)
-    with progress_bar("Training") as progress:
-        if not sharding:  # Shards leave JAX to the workers.
-            start_engine()
-        trained = fit(specification, table, progress)
-        notes = [*table.notes, *trained.model.notes]
-        if folder.has_store():
-            notes.append(f"Purged the rows of the model that was in {output}.")
-        trained.save(output, replace)
+        warm_up(min(sharding.shards, count_jobs(learner.jobs)), "qtriage.models.sharded.worker")
+    # Rows that do not fit in memory wait on the disk that is to hold them.
+    nearest = next(path for path in (output, *output.absolute().parents) if path.is_dir())
+    with closing(Spill(nearest)) as spill:
+        with progress_bar("Reading"):
+            if sharding:  # A store keeps every row.
+                table, batches = read_all_rows(data, reading, choice, spill)
+            else:
+                table = read_within_budget(data, reading, choice, learner.max_rows, learner.seed)
+                batches = None
+        with progress_bar("Training") as progress:
+            if not sharding:  # Shards leave JAX to the workers.
+                start_engine()
+            trained = fit(specification, table, progress, batches=batches)
+            notes = [*table.notes, *trained.model.notes]
+            if folder.has_store():
+                notes.append(f"Purged the rows of the model that was in {output}.")
+            trained.save(output, replace)
     if sharding:
         notes.append(f"The training rows are kept in {folder.store}, for forget, add and audit.")
+    if batches:
+        notes.append(f"Cells and conversations were counted on {table.cells.height:,} of the rows.")
     schema, classes = trained.model.schema, class_counts(table.labels, table.weights)
     inferred = trained.inferred or Inferred(
         schema, *conform_counting(table.cells, schema, table.separator)

@@ -52,6 +52,11 @@ class Examples:
             vars(taken)["hashes"] = self.hashes[rows]
         return taken
 
+    def knowing(self, feature_hashes: np.ndarray) -> "Examples":
+        """The same examples, spared the hashing of their features."""
+        vars(known := replace(self))["hashes"] = mix(feature_hashes, self.labels)
+        return known
+
     def as_table(self) -> Table:
         labels, kinds = pl.Series(self.classes).gather(self.labels), dict(self.kinds)
         return Table(self.features, kinds=kinds, labels=labels, weights=self.weights, guard=False)

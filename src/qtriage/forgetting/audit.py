@@ -1,6 +1,7 @@
 """Checking a model against its rows, its rows against its receipts, and a list against both."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from datetime import UTC, datetime
 from hashlib import sha256
 from itertools import pairwise
@@ -10,12 +11,16 @@ import numpy as np
 import polars as pl
 from msgspec import Struct
 
+from qtriage.data.spill import Spill, frame_rows
 from qtriage.errors import DataError, ModelError
+from qtriage.forgetting.building import Build
+from qtriage.forgetting.cache import Cache
 from qtriage.forgetting.erasing import distinct
 from qtriage.forgetting.finding import Finder
 from qtriage.forgetting.history import History
 from qtriage.forgetting.id_lists import IdList, Listed, ids_in
-from qtriage.forgetting.rows import ID, IDENTITY, as_table, identified
+from qtriage.forgetting.plan import first_plan
+from qtriage.forgetting.rows import ID, IDENTITY, StoredRows, as_table, identified
 from qtriage.forgetting.snapshot import Snapshot
 from qtriage.forgetting.store import Store
 from qtriage.models.file import to_bytes
@@ -73,6 +78,16 @@ class Audit(Struct, frozen=True, kw_only=True):
 def audit(
     store: Store, absent: Sequence[pl.Series | IdList] = (), progress: Progress | None = None
 ) -> Audit:
+    with closing(Spill()) as spill:
+        return _audit(store, absent, progress, spill if store.folder else None)
+
+
+def _audit(
+    store: Store,
+    absent: Sequence[pl.Series | IdList],
+    progress: Progress | None,
+    spill: Spill | None,
+) -> Audit:
     with store.opened(writing=False) as snapshot:
         own, contents, history = snapshot.rows(), snapshot.contents, store.history(snapshot)
         claimed = store.model_on_disk() if store.folder else snapshot.model_hash
@@ -81,22 +96,22 @@ def audit(
         except ModelError as error:
             problems, history = [str(error)], History(dict)
         finder = Finder(rows := snapshot.and_replaced(own), contents, history)
-        stored = _identified_again(rows.take(np.arange(len(rows.index))), snapshot)
-        problems += _forgotten_rows(finder, stored)
+        problems += _forgotten_rows(finder, _identified_again(rows, snapshot))
         if store.folder and any(store.folder.unsettled()):
             problems.append(
                 "An interrupted change has left old files, and the folder is read-only."
             )
         listed = _findings(finder, absent)
-    stored = stored[: len(own.index)].drop(set(rows.columns) - set(own.columns))
-    _, model = Store.of_rows(snapshot.specification, stored, contents.layout, progress)
+        batches, specification = _identified_again(own, snapshot), snapshot.specification
+        planned = first_plan(batches, specification, contents.layout, Cache(spill=spill))
+    model = Build(planned, specification).model(progress)
     retrained = sha256(to_bytes(model)).hexdigest()
     present = any(finding.status == "present" for finding in listed)
     return Audit(
         passed=claimed == retrained and not problems and not present,
         time=datetime.now(UTC).isoformat(timespec="seconds"),
         equal=claimed == retrained,
-        rows=len(stored),
+        rows=len(own.index),
         model=claimed,
         retrained=retrained,
         set_up=toolchain(),
@@ -108,13 +123,15 @@ def audit(
     )
 
 
-def _identified_again(stored: pl.DataFrame, snapshot: Snapshot) -> pl.DataFrame:
+def _identified_again(rows: StoredRows, snapshot: Snapshot) -> Iterator[pl.DataFrame]:
     """Only a row without an id keeps its identity, which is also of cells that are not stored."""
-    layout = snapshot.contents.layout
-    if not layout.has_ids:
-        return stored
-    again = identified(as_table(stored, layout), layout)[IDENTITY]
-    return stored.with_columns(again.zip_with(stored[ID].is_not_null(), stored[IDENTITY]))
+    layout, count, step = snapshot.contents.layout, len(rows.index), frame_rows(rows.header.width)
+    for start in range(0, count, step):
+        stored = rows.take(np.arange(start, min(start + step, count)))
+        if layout.has_ids:
+            again = identified(as_table(stored, layout), layout)[IDENTITY]
+            stored = stored.with_columns(again.zip_with(stored[ID].is_not_null(), stored[IDENTITY]))
+        yield stored
 
 
 def _chain_problems(snapshot: Snapshot, history: History, model: str | None) -> list[str]:
@@ -136,9 +153,11 @@ def _chain_problems(snapshot: Snapshot, history: History, model: str | None) -> 
     return problems
 
 
-def _forgotten_rows(finder: Finder, stored: pl.DataFrame) -> list[str]:
-    found = finder.forgotten(finder.row_keys(stored) + finder.row_group_keys(stored))
-    rows = len({place for place, _ in found})
+def _forgotten_rows(finder: Finder, batches: Iterator[pl.DataFrame]) -> list[str]:
+    rows = 0
+    for stored in batches if finder.history.forgotten else ():
+        found = finder.forgotten(finder.row_keys(stored) + finder.row_group_keys(stored))
+        rows += len({place for place, _ in found})
     return [f"The store holds {counted(rows, 'row')} that had been forgotten."] if rows else []
 
 

@@ -53,7 +53,7 @@ class Terms(NamedTuple):
 class Edit(NamedTuple):
     rows: StoredRows
     kept: np.ndarray
-    """The positions of the rows that the new model has."""
+    """For each row, whether the new model has it."""
     layout: Layout
     last_add: LastAdd | None
 

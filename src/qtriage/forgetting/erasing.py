@@ -94,7 +94,7 @@ def forget(store: Store, request: Request, terms: Terms) -> Change:
             return _nothing_left(store, finder, erasures) or Change(receipt, None, [])
         left = rows.ids(np.flatnonzero(twins & ~own))
         last_add = _last_add_without(before, finder.rows, gone, len(own))
-        edit = Edit(rows, np.flatnonzero(~own), before.contents.layout, last_add)
+        edit = Edit(rows, ~own, before.contents.layout, last_add)
         return apply(store, before, edit, receipt, terms)._replace(duplicates=left)
 
 
@@ -138,10 +138,8 @@ def _by_id(finder: Finder, ids: pl.Series, terms: Terms) -> _Match:
         )
     found = finder.find(ids)
     stored = found.stored(len(ids))
-    unknown = ids.filter(~stored)
-    erasures = finder.erasures(finder.id_keys(unknown), len(unknown))
-    if erasures.has_nulls() and not terms.ignore_missing:
-        never = unknown.filter(erasures.is_null()).to_list()
+    erasures, never = finder.absences(ids.filter(~stored), finder.id_keys)
+    if never and not terms.ignore_missing:
         raise DataError(f"The id {first_of(never)} cannot be found in the model. {_IGNORE}")
     return _Match(found.positions, hash_ids(ids.filter(stored)), erasures)
 
@@ -153,10 +151,8 @@ def _by_group(finder: Finder, groups: pl.Series, terms: Terms) -> _Match:
         raise SettingsError("This model has no groups: it was trained without --shard-by.")
     found = finder.find_groups(groups)
     stored = found.stored(len(groups))
-    unknown = groups.filter(~stored)
-    erasures = finder.erasures(finder.group_keys(unknown), len(unknown))
-    if erasures.has_nulls() and not terms.ignore_missing:
-        never = unknown.filter(erasures.is_null()).to_list()
+    erasures, never = finder.absences(groups.filter(~stored), finder.group_keys)
+    if never and not terms.ignore_missing:
         raise DataError(f"No row has {first_of(never)} in {column!r}. {_IGNORE}")
     return _Match(found.positions, hash_groups(groups.filter(stored)), erasures)
 

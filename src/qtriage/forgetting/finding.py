@@ -1,5 +1,6 @@
 """Finding rows by any of their names, among the stored ones and in the receipts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -147,13 +148,21 @@ class Finder:
             receipts[place] = self.history.forgotten[hashed]
         return pl.Series(receipts, dtype=pl.String)
 
+    def absences(
+        self, unknown: pl.Series, keys: Callable[[pl.Series], Keys]
+    ) -> tuple[pl.Series, list[str]]:
+        """For names that no stored row has, their `erasures`; and those that have none."""
+        erasures = self.erasures(keys(unknown), len(unknown))
+        return erasures, unknown.filter(erasures.is_null()).to_list()
+
     def ended_by(self, gone: np.ndarray) -> np.ndarray:
         """The hashes of the identities, paths and hash-like ids that only these rows have.
 
         Other ids, such as one made of a flow's addresses, may well come again for other rows.
         """
         hashes = self.identities[gone]
-        ended = [hashes[~among(hashes, self.identities[~gone])]]
+        remaining = self.identities[among(self.identities, hashes) & ~gone]
+        ended = [hashes[~among(hashes, remaining)]]
         for names in self.names:
             going = names.filter(gone).drop_nulls()
             if names.name != ID:

@@ -38,7 +38,8 @@ def hash_groups(groups: pl.Series) -> np.ndarray:
 
 
 def identities(cells: pl.DataFrame, labels: pl.Series, ids: pl.Series) -> np.ndarray:
-    hashes, nameless = hash_ids(ids).copy(), ids.is_null()
+    hashes, nameless = np.zeros(len(ids), np.uint64), ids.is_null()
+    hashes[~nameless.to_numpy()] = hash_ids(ids.drop_nulls())
     if nameless.any():
         rows = cells.with_columns(labels.alias(" label")).filter(nameless)
         hashes[nameless.to_numpy()] = hash_cells(rows)

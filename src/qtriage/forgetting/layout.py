@@ -3,6 +3,7 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Iterable
+from itertools import compress
 
 import polars as pl
 from msgspec import Struct, field
@@ -138,12 +139,15 @@ class Layout(Struct, frozen=True):
 
     def label_keys(self, labels: pl.Series) -> pl.Series:
         """The same for all labels of one class, whichever spelling is the commonest."""
-        return label_keys(labels) if self.from_files else labels
+        if not self.from_files:
+            return labels
+        spellings = labels.unique()
+        return labels.replace_strict(spellings, label_keys(spellings), return_dtype=pl.String)
 
     def trimmed(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Without the columns that none of these rows fills, unless they are left out by name."""
         named = self.drop if self.header else {}
-        empty = (cells.name for cells in rows if not cells.count())
+        empty = compress(rows.columns, rows.null_count().to_numpy()[0] == rows.height)
         gone = {name for name in empty if name not in named and not name.startswith(" ")}
         return rows[[name for name in rows.columns if name not in gone]] if gone else rows
 

@@ -18,11 +18,10 @@ from qtriage.forgetting.folder import FORMAT_VERSION
 from qtriage.forgetting.history import decoded
 from qtriage.forgetting.identity import HASH
 from qtriage.forgetting.layout import Layout, name_hashes
-from qtriage.forgetting.plan import make_plan
+from qtriage.forgetting.plan import first_plan
 from qtriage.forgetting.receipts import salted
-from qtriage.forgetting.rows import IDENTITY, StoredRows, as_table, identified, placed
+from qtriage.forgetting.rows import IDENTITY, as_table, identified
 from qtriage.forgetting.snapshot import Snapshot
-from qtriage.models.sharded.training import sharding_of
 from qtriage.readers import Table
 
 
@@ -31,9 +30,7 @@ def from_format_1(old: Snapshot) -> Snapshot:
     order = name_hashes(stored.columns if old.contents.layout.header else ())
     layout = msgspec.structs.replace(old.contents.layout, order=order, migrated=True)
     table = as_table(stored.take(np.arange(len(stored.index))), layout)
-    rows = placed(identified(table, layout), sharding_of(old.specification), layout)
-    joined = StoredRows(old.cache, [], []).joined_by(rows)
-    planned = make_plan(joined, np.arange(len(rows)), old.specification, layout)
+    planned = first_plan([identified(table, layout)], old.specification, layout, old.cache)
     contents = msgspec.structs.replace(
         old.contents,
         layout=planned.layout,

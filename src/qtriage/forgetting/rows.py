@@ -1,11 +1,13 @@
 """The stored rows: cells as they were read, in parts that a change can mostly leave unread."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from qtriage.data.spill import Kept, loaded
 from qtriage.encoders.hashing import mix
 from qtriage.errors import DataError
 from qtriage.forgetting.cache import Cache, Columns, part_name
@@ -114,7 +116,11 @@ def placed(
     keys = rows[IDENTITY].to_numpy()
     if rows[ID].has_nulls():
         # Equal rows without an id are numbered, or a much repeated one would be in a single shard.
-        alike = [frame[IDENTITY, WEIGHT] for frame in (stored, rows) if frame is not None]
+        alike = [rows[IDENTITY, WEIGHT]]
+        if stored is not None:
+            alike.insert(
+                0, stored[IDENTITY, WEIGHT].filter(among(stored[IDENTITY].to_numpy(), keys))
+            )
         ranks = pl.concat(alike).select(pl.int_range(pl.len()).over(IDENTITY, WEIGHT))
         weighed = mix(keys, rows[WEIGHT].to_numpy().view(np.uint64))
         numbered = mix(weighed, ranks.to_series().tail(len(keys)).to_numpy())
@@ -147,19 +153,18 @@ class StoredRows:
     def index(self) -> pl.DataFrame:
         return pl.concat(self.indexes, how="vertical_relaxed")
 
-    @cached_property
+    @property
     def header(self) -> pl.DataFrame:
         """No rows, under every column that some part has, each in a type that fits all parts."""
-        schemas = dict.fromkeys(self._schemas.values())
-        return pl.concat([pl.DataFrame(schema=each) for each in schemas], how="diagonal_relaxed")
+        return self.all_columns.header
 
     @cached_property
-    def _schemas(self) -> dict[str, Columns]:
-        return {part: self.cache.columns(part) for part in self.parts}
-
-    @cached_property
-    def _header_schema(self) -> Columns:
-        return tuple(self.header.schema.items())
+    def all_columns(self) -> Columns:
+        first, *others = {each.key: each for each in map(self.cache.columns, self.parts)}.values()
+        if not others:
+            return first
+        headers = [each.header for each in (first, *others)]
+        return Columns.of(pl.concat(headers, how="diagonal_relaxed"))
 
     @property
     def columns(self) -> list[str]:
@@ -174,7 +179,7 @@ class StoredRows:
 
     def whole(self, part: str) -> pl.DataFrame:
         rows = self.cache.part(part)
-        if self._schemas[part] == self._header_schema:
+        if self.cache.columns(part).key == self.all_columns.key:
             return rows
         return pl.concat([self.header, rows], how="diagonal_relaxed")
 
@@ -194,17 +199,35 @@ class StoredRows:
     def joined_by(self, rows: pl.DataFrame) -> "StoredRows":
         """With placed rows as a last part."""
         name = part_name("arriving", rows.select(FINGERPRINT).item())
-        self.cache.held[name] = rows = rows.rechunk()  # One chunk is far faster to gather from.
+        self.cache.hold(name, rows := rows.rechunk())  # One chunk is far faster to gather from.
         return StoredRows(self.cache, [*self.parts, name], [*self.indexes, rows[INDEX]])
 
-    def regrouped(self, positions: np.ndarray, groups: np.ndarray, layout: Layout) -> "StoredRows":
-        """Those rows alone, with one part for each of `groups`. Unchanged parts are not read."""
-        members = pl.DataFrame({"group": groups, SERIAL: self.index[SERIAL].gather(positions)})
+    def regrouped(self, kept: np.ndarray, groups: np.ndarray, layout: Layout) -> "StoredRows":
+        """The marked rows alone, in the order of their `groups`, with one part for each.
+
+        Unchanged parts are not read, and the others once.
+        """
+        members = pl.DataFrame({"group": groups, SERIAL: self.index[SERIAL].filter(kept)})
+        fingerprints = members.group_by("group").agg(FINGERPRINT).sort("group").rows()
+        names = {group: part_name(fingerprint) for group, fingerprint in fingerprints}
         indexes = dict(zip(self.parts, self.indexes, strict=True))
-        parts = []
-        for group, fingerprint in members.group_by("group").agg(FINGERPRINT).sort("group").rows():
-            parts.append(name := part_name(fingerprint))
-            if name not in indexes:
-                self.cache.held[name] = layout.trimmed(self.take(positions[groups == group]))
-                indexes[name] = self.cache.held[name][INDEX]
+        new = [group for group, name in names.items() if name not in indexes]
+        moving = kept.copy()
+        moving[kept] = arriving = np.isin(groups, np.array(new, groups.dtype), kind="table")
+        pieces = self._pieces(np.flatnonzero(moving), groups[arriving])
+        for group in new:
+            rows = layout.trimmed(pl.concat(map(loaded, pieces.pop(group)), rechunk=True))
+            self.cache.hold(names[group], rows)
+            indexes[names[group]] = rows[INDEX]
+        parts = list(names.values())
         return StoredRows(self.cache, parts, [indexes[name] for name in parts])
+
+    def _pieces(self, positions: np.ndarray, groups: np.ndarray) -> dict[int, list[Kept]]:
+        """For each group, its rows from each part."""
+        pieces, done = defaultdict(list), 0
+        for part, within in self.by_part(positions):
+            rows, own = self.whole(part), groups[done : done + len(within)]
+            for group in np.unique(own).tolist():
+                pieces[group].append(self.cache.kept(rows[within[own == group]]))
+            done += len(within)
+        return pieces

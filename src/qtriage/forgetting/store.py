@@ -1,7 +1,7 @@
 """A sharded model with its rows: the state that forget and add change, and that audit checks."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
+from qtriage.data.spill import Spill
 from qtriage.errors import ModelError
 from qtriage.files import MODEL_FILE, replacing
 from qtriage.forgetting.building import Build
@@ -22,15 +22,12 @@ from qtriage.forgetting.folder import Folder, State
 from qtriage.forgetting.history import History
 from qtriage.forgetting.layout import Layout
 from qtriage.forgetting.migration import from_format_1, strays_among
-from qtriage.forgetting.plan import make_plan
-from qtriage.forgetting.rows import StoredRows, identified, placed
+from qtriage.forgetting.plan import first_plan
 from qtriage.forgetting.snapshot import Contents, Snapshot, finish_build
 from qtriage.models.file import from_bytes, read_bytes, to_bytes
 from qtriage.models.model import Model
-from qtriage.models.sharded.training import sharding_of
 from qtriage.models.specification import Specification
 from qtriage.progress import Progress
-from qtriage.readers import Table
 
 
 @dataclass
@@ -49,26 +46,14 @@ class Store:
     def train(
         cls,
         specification: Specification,
-        table: Table,
+        identified_rows: Iterable[pl.DataFrame],
         layout: Layout,
         progress: Progress | None = None,
+        spill: Spill | None = None,
     ) -> tuple["Store", Model]:
-        """Train from nothing."""
-        return cls.of_rows(specification, identified(table, layout), layout, progress)
-
-    @classmethod
-    def of_rows(
-        cls,
-        specification: Specification,
-        identified_rows: pl.DataFrame,
-        layout: Layout,
-        progress: Progress | None,
-    ) -> tuple["Store", Model]:
-        arriving = placed(identified_rows, sharding_of(specification), layout)
-        rows = StoredRows(Cache(), [], []).joined_by(arriving)
-        build = Build(
-            make_plan(rows, np.arange(len(arriving)), specification, layout), specification
-        )
+        """Train from nothing. With a `spill`, the store must be saved before that is closed."""
+        planned = first_plan(identified_rows, specification, layout, Cache(spill=spill))
+        build = Build(planned, specification)
         snapshot, model = finish_build(build, secrets.token_hex(32), progress)
         snapshot.file = None
         snapshot.cache.keep(snapshot.contents.items)
@@ -101,7 +86,8 @@ class Store:
             with self.folder.locked() if writing else self.folder.reading() as recovered:
                 self.recovered |= recovered
                 self.snapshot = self._read(self.folder)
-                yield self.snapshot
+                with self.snapshot.cache.spilling(self.folder.store if writing else None):
+                    yield self.snapshot
         finally:
             if self.snapshot:
                 self.snapshot.cache.keep(self.snapshot.contents.items)
@@ -208,7 +194,9 @@ class Store:
             contents = msgspec.json.decode(state.contents, type=Contents)
         except msgspec.DecodeError as error:
             raise ModelError(f"The store {folder.store} is damaged ({error}).") from error
-        cache = Cache(folder.store, self.snapshot.cache.held if self.snapshot else {})
+        cache = (
+            self.snapshot.cache.in_folder(folder.store) if self.snapshot else Cache(folder.store)
+        )
         cache.keep(contents.items)
         specification = Specification.described_by(contents.settings, self.jobs)
         snapshot = Snapshot(

@@ -92,12 +92,12 @@ def correct(store: Store, corrections: Corrections, terms: Terms) -> Change:
             ids = qualified(ids, corrections.column)
         found = finder.find(ids)
         unknown = ids.filter(~found.stored(len(ids))).unique(maintain_order=True)
-        erasures = finder.erasures(finder.id_keys(unknown), len(unknown))
-        if erasures.has_nulls() and not terms.ignore_missing:
+        erasures, never = finder.absences(unknown, finder.id_keys)
+        if never and not terms.ignore_missing:
             raise DataError(
-                f"The id {first_of(unknown.filter(erasures.is_null()).to_list())} cannot be found "
-                "in the model. Nothing was changed. To add new rows, give their data too. To pass "
-                "over them, give --ignore-missing (in Python, ignore_missing=True)."
+                f"The id {first_of(never)} cannot be found in the model. Nothing was changed. To "
+                "add new rows, give their data too. To pass over them, give --ignore-missing "
+                "(in Python, ignore_missing=True)."
             )
 
         labels = _as_stored(before, rows, corrections.labels.filter(filled)).gather(found.places)
@@ -141,9 +141,7 @@ def undo(store: Store, terms: Terms) -> Change:
             replaced=len(rows.index) - len(own.index),
         )
         layout = before.contents.layout.joined_by(last_add.layout)
-        return apply(
-            store, before, Edit(rows, np.flatnonzero(~going), layout, None), receipt, terms
-        )
+        return apply(store, before, Edit(rows, ~going, layout, None), receipt, terms)
 
 
 def _receipt(before: Snapshot, arriving: pl.DataFrame) -> Receipt:
@@ -162,7 +160,7 @@ def _commit(
     arriving = placed(arriving, sharding_of(before.specification), layout, rows.index)
     giving_way = rows.take(np.flatnonzero(replaced))
     last_add = LastAdd.of(arriving[SERIAL].to_numpy(), giving_way, layout, before.cache)
-    kept = np.flatnonzero(np.append(~replaced, np.ones(len(arriving), bool)))
+    kept = np.append(~replaced, np.ones(len(arriving), bool))
     edit = Edit(rows.joined_by(arriving), kept, layout, last_add)
     receipt = msgspec.structs.replace(receipt, replaced=len(giving_way))
     return apply(store, before, edit, receipt, terms)

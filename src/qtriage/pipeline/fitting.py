@@ -1,6 +1,7 @@
 """table -> columns -> features -> probabilities -> decision: a specification to a model."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import msgspec
 import numpy as np
 
 from qtriage.blas import one_blas_thread
+from qtriage.data.all_rows import Batches
 from qtriage.data.examples import Examples
 from qtriage.data.origin import Origin
 from qtriage.data.profile import Profile
@@ -18,6 +20,7 @@ from qtriage.decision.fitting import fit_policy
 from qtriage.decision.novelty import Novelty
 from qtriage.forgetting.folder import save_alone
 from qtriage.forgetting.layout import GROUP, Layout, with_settled_keys
+from qtriage.forgetting.rows import identified
 from qtriage.forgetting.store import Store
 from qtriage.models.cross_fit import out_of_fold
 from qtriage.models.model import Model
@@ -49,15 +52,23 @@ def fit(
     table: Table,
     progress: Progress | None = None,
     check_budget: bool = True,
+    batches: Batches | None = None,
 ) -> Trained:
-    """Train on labelled rows, in memory. The schema and the leak guard see these rows alone."""
-    table = with_settled_keys(table) if specification.sharding else table
-    table = as_specified(table, specification)
+    """Train on labelled rows. The schema and the leak guard see these rows alone.
+
+    A sharded model's rows may come in `batches`. `table` is then a sample with every class.
+    """
+    prepared = partial(_prepared, specification=specification)
+    table = prepared(table)
     specification = msgspec.structs.replace(specification, keep=table.keep)
     specification.point.check(table.labels.unique().drop_nulls().sort().to_list())
     if specification.sharding:
         layout = Layout.of(table, group_column(table, specification))
-        store, model = Store.train(specification, table, layout, progress)
+        tables, spill = (
+            (map(prepared, batches.tables), batches.spill) if batches else ([table], None)
+        )
+        rows = (identified(each, layout) for each in tables)
+        store, model = Store.train(specification, rows, layout, progress, spill)
         trained = Trained(model, store, None)
     else:
         inferred = infer_columns(table)
@@ -65,6 +76,12 @@ def fit(
     if check_budget:
         specification.point.check_kept(trained.model.policy)
     return trained
+
+
+def _prepared(table: Table, specification: Specification) -> Table:
+    return as_specified(
+        with_settled_keys(table) if specification.sharding else table, specification
+    )
 
 
 def as_specified(table: Table, specification: Specification) -> Table:
