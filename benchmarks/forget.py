@@ -1,4 +1,4 @@
-"""Forgetting one id of a common class, against training again from nothing."""
+"""Forgetting one id of the commonest class, against training again from nothing."""
 
 import statistics
 import subprocess
@@ -8,8 +8,10 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 
+from benchmarks import shapes
 from benchmarks.measuring import median_seconds, result
 from benchmarks.tasks import load_task, task_file
 from qtriage import DQNClassifier, ShardedClassifier
@@ -17,7 +19,13 @@ from qtriage import DQNClassifier, ShardedClassifier
 
 def run(quick: bool) -> list[dict]:
     rows, shards = (50_000, 4) if quick else (2_000_000, 32)
-    return [in_python(1 if quick else 5), by_command(rows, shards, 1 if quick else 3)]
+    runs, columns = (1, 300) if quick else (3, 30_000)
+    return [
+        in_python(1 if quick else 5),
+        by_command(rows, shards, runs),
+        against_shards(f"{columns:,} columns", shapes.flags(1000, columns), runs),
+        against_shards("20 classes of 200 rows", _small_classes(20, 200), runs),
+    ]
 
 
 def in_python(runs: int) -> dict:
@@ -28,6 +36,16 @@ def in_python(runs: int) -> dict:
     median_seconds(*calls, runs=1)
     case = "nsl-kdd, 5 shards, warm, against the unsharded model"
     return result("forget", case, *median_seconds(*calls, runs=runs), "s", "4x")
+
+
+def against_shards(case: str, table: pd.DataFrame, runs: int) -> dict:
+    X, y = table.drop(columns="label"), table["label"].to_numpy()
+    model, ids = ShardedClassifier(n_shards=5), iter(_common_rows(y))
+    calls = lambda: model.fit(X, y, ids=np.arange(len(y))), lambda: model.forget(next(ids))
+    calls[0]()
+    training, forgetting = median_seconds(*calls, runs=runs)
+    case = f"{case}, 5 shards, warm, against the sharded model"
+    return result("forget", case, forgetting, training, "s", "2x")
 
 
 def by_command(rows: int, shards: int, runs: int) -> dict:
@@ -43,13 +61,17 @@ def by_command(rows: int, shards: int, runs: int) -> dict:
         for row in _common_rows(flows["label"].to_numpy())[:runs]:
             (folder / "ids.txt").write_text(flows["id"][int(row)])
             forgetting.append(_seconds(folder, "forget", "model", "--ids", "ids.txt"))
-    case = f"{rows:,} rows, {shards} shards, whole commands, one job, against the sharded model"
+    case = f"{rows:,} rows, {shards} shards, whole commands, against the sharded model"
     return result("forget", case, statistics.median(forgetting), training, "s", "20x")
 
 
 def _common_rows(labels: np.ndarray) -> np.ndarray:
     rows = np.flatnonzero(labels == pl.Series(labels).mode()[0])
     return np.random.default_rng(0).permutation(rows)
+
+
+def _small_classes(classes: int, rows: int) -> pd.DataFrame:
+    return shapes.flows(10 * classes * rows, classes, columns=30).groupby("label").head(rows)
 
 
 def _many_flows(rows: int) -> pl.DataFrame:
@@ -62,6 +84,6 @@ def _many_flows(rows: int) -> pl.DataFrame:
 
 def _seconds(folder: Path, *arguments: str) -> float:
     began = time.perf_counter()
-    command = [sys.executable, "-m", "qtriage", *arguments, "--jobs", "1"]
+    command = [sys.executable, "-m", "qtriage", *arguments]
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
     return time.perf_counter() - began
