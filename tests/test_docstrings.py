@@ -8,8 +8,10 @@ from importlib.util import find_spec
 
 import msgspec
 import pytest
+import typer
 
 import qtriage
+from qtriage.cli.app import app_for
 from qtriage.cli.options import _reading
 from qtriage.models.dqn import settings as dqn
 from qtriage.models.fusion.settings import FusionSettings
@@ -85,3 +87,12 @@ def test_a_default_that_none_stands_for_is_the_real_one(thing):
 def test_read_describes_the_options_that_the_command_has():
     options = set(inspect.signature(_reading).parameters)
     assert set(entries(qtriage.read, "Other Parameters")) == options
+
+
+def test_every_option_of_every_command_has_help():
+    def bare(command):
+        yield from (f"{command.name} {each.name}" for each in command.params if not each.help)
+        for inner in getattr(command, "commands", {}).values():
+            yield from bare(inner)
+
+    assert list(bare(typer.main.get_command(app_for([])))) == []

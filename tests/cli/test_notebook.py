@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from qtriage import DQNClassifier, QtriageError, evaluate, load, read, tune, validate
+from qtriage import DQNClassifier, QtriageError, drift, evaluate, load, read, tune, validate
 from qtriage.data.synthetic import synthetic_capture
 
 QUICK = ("--set", "steps=200")
@@ -148,6 +148,15 @@ def test_users_text_stays_text(flows, model, browser):
         page.set_content(result._repr_html_())
         assert page.locator("img").count() == 0
         assert "<img src=x onerror=alert(1)>" in page.locator("table").first.inner_text()
+
+
+def test_drift_shows_as_the_commands_summary_and_is_a_frame(qtriage, saved, flows, model):
+    moved = flows.with_columns(pl.col("packets") * 50)
+    printed, found = qtriage("drift", model, saved(moved), status=6).out, drift(model, moved)
+    assert repr(found).split() == printed.split()
+    assert found.filter("drifted")["name"][0] == "packets"
+    assert repr(found.head(2)).startswith("shape: (2, 8)")
+    assert "<td" in found._repr_html_() != found.head(2)._repr_html_()
 
 
 def test_a_search_shows_its_figures(flows):

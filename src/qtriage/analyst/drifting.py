@@ -1,6 +1,7 @@
 """`qtriage.drift`: how far data of any size has moved from a model's training rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -9,13 +10,62 @@ import polars as pl
 
 from qtriage.analyst.inputs import model_of, tables_of
 from qtriage.analyst.rows import Batches
+from qtriage.display import Block, Displayed, Grid
 from qtriage.docstrings import with_shared_parameters
 from qtriage.evaluation.drift import Drift, measure_drift
 from qtriage.models.model import Model
 from qtriage.readers import ReadOptions, Table
+from qtriage.wording import counted, listed, percent
 
 SAMPLED_ROWS = 8192
 """Four times those of a model's profile, past which more rows tell little more."""
+_SHOWN = 15
+
+
+@dataclass(frozen=True, repr=False)
+class DriftSummary(Displayed):
+    found: Drift
+    rows: int
+
+    def blocks(self) -> Iterator[Block]:
+        found, rows = self.found, self.rows
+        columns = [shift for shift in found.shifts if shift.part == "column"]
+        moved = [shift for shift in columns if shift.drifted]
+        sampled = f", judged on {found.compared:,} of them" if found.compared < rows else ""
+        yield (
+            f"{'Drift' if found.drifted else 'No drift'} in {counted(rows, 'row')}{sampled}: "
+            f"{len(moved):,} of {counted(len(columns), 'column')} moved."
+        )
+        if moved:
+            lines = [(shift.name, f"{shift.index:.2f}", shift.how) for shift in moved[:_SHOWN]]
+            yield Grid(None, ["Column", "Index", "How"], lines, prose=True)
+        if moved[_SHOWN:]:
+            yield f"The frame and --json have the other {len(moved) - _SHOWN:,}."
+        yield ""
+        for shift in sorted(found.shifts, key=lambda shift: shift.name, reverse=True):
+            if shift.part != "column":
+                mark = " (moved)" if shift.drifted else ""
+                yield f"{shift.name.capitalize()}{mark}, {shift.how}."
+        for shift in sorted(columns, key=lambda shift: -shift.unseen_share)[:_SHOWN]:
+            if shift.unseen:
+                share = percent(shift.unseen_share)
+                values = listed(shift.unseen)
+                yield f"Unseen or rare in training, in {share} of {shift.name!r}: {values}."
+
+    def shown_notes(self) -> list[str]:
+        return self.found.notes
+
+
+class DriftFrame(pl.DataFrame):
+    """It shows as the command's summary. A frame that is made from it shows as any other."""
+
+    summary: DriftSummary | None = None
+
+    def __repr__(self) -> str:
+        return repr(self.summary) if self.summary else super().__repr__()
+
+    def _repr_html_(self, **options: Any) -> str:
+        return self.summary._repr_html_() if self.summary else super()._repr_html_(**options)
 
 
 @with_shared_parameters
@@ -33,7 +83,8 @@ def drift(model: Any, data: Any, **options: Any) -> pl.DataFrame:
     Returns
     -------
     polars.DataFrame
-        A line for each column, the verdicts and novelty, with those that have drifted first.
+        A line for each column, the verdicts and novelty, with those that have drifted first. It
+        displays as the command's summary, and ``print`` shows the frame itself.
 
         - ``part`` and ``name``: what was compared.
         - ``drifted``: whether it has.
@@ -54,9 +105,11 @@ def drift(model: Any, data: Any, **options: Any) -> pl.DataFrame:
     True
     """
     trained, reading = model_of(model), ReadOptions(**options, keep_bad_rows=True)
-    found, _ = drift_of(trained, tables_of(trained, data, reading))
+    found, rows = drift_of(trained, tables_of(trained, data, reading))
     lines = map(msgspec.structs.asdict, found.shifts)
-    return pl.DataFrame(lines, schema_overrides={"unseen": pl.List(pl.String)})
+    frame = DriftFrame(lines, schema_overrides={"unseen": pl.List(pl.String)})
+    frame.summary = DriftSummary(found, rows)
+    return frame
 
 
 def drift_of(model: Model, tables: Iterable[Table]) -> tuple[Drift, int]:
