@@ -3,17 +3,21 @@
 import math
 from collections import defaultdict
 from collections.abc import Container, Mapping
+from functools import partial
 
 import msgspec
+import numpy as np
 import polars as pl
 
+from qtriage.encoders.tokens import UNKNOWN, factorise
 from qtriage.readers.table import Kind
-from qtriage.schema.association import predictive_power
+from qtriage.schema.association import power_of_pairs
 from qtriage.schema.identifiers import COUNTER
 from qtriage.schema.inference import Inferred
 from qtriage.schema.label_leaks import GIVES_AWAY, ONE_HOT
 from qtriage.schema.meanings import is_destination_port
 from qtriage.schema.number_style import Marks
+from qtriage.schema.parallel import map_columns
 
 _TELLING_PORT, _TELLING_CATEGORY = 0.8, 0.98
 _SURPRISING = (COUNTER, GIVES_AWAY, ONE_HOT)
@@ -35,7 +39,7 @@ class ColumnReport(msgspec.Struct, frozen=True):
 
 
 def report_columns(found: Inferred, labels: pl.Series) -> ColumnReport:
-    missing, infinite, suspects = {}, {}, {}
+    missing, infinite, categories = {}, {}, []
     for column in found.features.get_columns():
         name, kind = column.name, found.schema.kinds[column.name]
         if blanks := column.null_count() - found.bad_cells.get(name, 0):
@@ -43,9 +47,8 @@ def report_columns(found: Inferred, labels: pl.Series) -> ColumnReport:
         if kind == "number" and not math.isfinite(column.sum()):
             infinite[name] = int(column.is_infinite().sum())
         if kind == "category" and labels.count():
-            power = _power_on_repeats(column, labels)
-            if power >= (_TELLING_PORT if is_destination_port(name) else _TELLING_CATEGORY):
-                suspects[name] = power
+            categories.append(column)
+    suspects = _suspects(categories, labels)
     schema = found.schema
     return ColumnReport(
         schema.kinds, schema.dropped, missing, infinite, found.bad_cells, suspects, found.marks
@@ -64,8 +67,22 @@ def left_out_warning(dropped: Mapping[str, str], known: Container[str | None]) -
     return f"Not learnt from: {listing}. To learn from a column all the same, name it in keep."
 
 
-def _power_on_repeats(column: pl.Series, labels: pl.Series) -> float:
+def _suspects(categories: list[pl.Series], labels: pl.Series) -> dict[str, float]:
+    _, classes = factorise(labels.cast(pl.String))
+    powers = map_columns(partial(_power_on_repeats, classes=classes - UNKNOWN), categories)
+    return {
+        column.name: power
+        for column, power in zip(categories, powers, strict=True)
+        if power >= (_TELLING_PORT if is_destination_port(column.name) else _TELLING_CATEGORY)
+    }
+
+
+def _power_on_repeats(column: pl.Series, classes: np.ndarray) -> float:
     """A value seen once predicts its own row and nothing else, so all such values count as one."""
-    counts = column.alias("value").value_counts()
-    lone = counts["value"].filter(counts["count"] == 1)
-    return predictive_power(column.replace(lone, None) if len(lone) else column, labels)
+    codes = factorise(column)[1] - UNKNOWN  # A missing cell has the code 0.
+    codes[np.bincount(codes).take(codes) == 1] = 0
+    width = int(classes.max()) + 1
+    pairs, rows = np.unique_counts(codes.astype(np.int64) * width + classes)
+    return power_of_pairs(
+        pl.DataFrame({"given": pairs // width, "guessed": pairs % width, "len": rows})
+    )

@@ -11,7 +11,7 @@ UNKNOWN = -1
 _FEW_VALUES = 1000
 """Up to here, as in a request or a stream, a dict is quicker than setting up an Enum."""
 _PART_VALUES = 2**18
-_SAMPLED_VALUES, _LEAST_STRIDE = 8192, 4
+_SAMPLED_VALUES = 8192
 
 
 def codes_in(vocabulary: Sequence[str] | pl.Series, values: pl.Series) -> np.ndarray:
@@ -19,6 +19,8 @@ def codes_in(vocabulary: Sequence[str] | pl.Series, values: pl.Series) -> np.nda
     if len(values) <= _FEW_VALUES:
         places = dict(zip(vocabulary, range(len(vocabulary)), strict=True))
         return np.array([places.get(value, UNKNOWN) for value in values.to_list()], np.int32)
+    if values.has_nulls():
+        return _among_nulls(codes_in(vocabulary, values.drop_nulls()), values)
     known = pl.Enum(vocabulary)
 
     def codes(part: pl.Series) -> np.ndarray:
@@ -30,24 +32,34 @@ def codes_in(vocabulary: Sequence[str] | pl.Series, values: pl.Series) -> np.nda
 
 def factorise(values: pl.Series) -> tuple[pl.Series, np.ndarray]:
     """The distinct values, sorted, and the code of each value among them; UNKNOWN for a null."""
-    if len(values) > _SAMPLED_VALUES * _LEAST_STRIDE:
+    if len(values) > _FEW_VALUES and values.has_nulls():
+        distinct, codes = factorise(values.drop_nulls())
+        return distinct, _among_nulls(codes, values)
+    if len(values) > _PART_VALUES:
         # Most values recur, and so a sample spares hashing them all twice.
-        seen = values.gather_every(len(values) // _SAMPLED_VALUES).unique().drop_nulls().sort()
-        if len(seen) < _SAMPLED_VALUES // _LEAST_STRIDE:
+        seen = values.gather_every(len(values) // _SAMPLED_VALUES).unique().sort()
+        if len(seen) < _SAMPLED_VALUES // 4:
             return _completed(seen, values)
-    distinct = values.unique().drop_nulls().sort()
+    distinct = values.drop_nulls().unique().sort()
     return distinct, codes_in(distinct, values)
 
 
+def _among_nulls(codes: np.ndarray, values: pl.Series) -> np.ndarray:
+    """From the codes of the values that are not null, those of all."""
+    spread = np.full(len(values), UNKNOWN, np.int32)
+    spread[values.is_not_null().to_numpy()] = codes
+    return spread
+
+
 def _completed(seen: pl.Series, values: pl.Series) -> tuple[pl.Series, np.ndarray]:
-    """As `factorise`, from some of the distinct values."""
+    """As `factorise`, from some of the distinct values. None is null."""
     codes = codes_in(seen, values)
     rows = np.flatnonzero(codes == UNKNOWN)
-    if len(rows) == values.null_count():
+    if not len(rows):
         return seen, codes
     others = values.gather(rows)
-    distinct = pl.concat([seen, others.unique().drop_nulls()]).sort()
-    codes = np.append(codes_in(distinct, seen), np.int32(UNKNOWN)).take(codes)
+    distinct = pl.concat([seen, others.unique()]).sort()
+    codes = codes_in(distinct, seen).take(codes)
     codes[rows] = codes_in(distinct, others)
     return distinct, codes
 

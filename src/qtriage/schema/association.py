@@ -13,9 +13,14 @@ def predictive_power(given: pl.Series, guessed: pl.Series) -> float:
     1.0
     """
     pairs = pl.DataFrame({"given": given, "guessed": guessed}).group_by("given", "guessed").len()
+    return power_of_pairs(pairs)
+
+
+def power_of_pairs(pairs: pl.DataFrame) -> float:
+    """As `predictive_power`, from each distinct pair of `given` and `guessed` with its `len`."""
     blind = pairs.group_by("guessed").agg(pl.sum("len"))["len"].to_numpy().max(initial=0)
     informed = pairs.group_by("given").agg(pl.max("len"))["len"].sum()
-    return float((informed - blind) / max(1, len(given) - blind))
+    return float((informed - blind) / max(1, pairs["len"].sum() - blind))
 
 
 def share_given_away(values: pl.Series, labels: pl.Series) -> float:

@@ -91,7 +91,7 @@ def to_categories(
     ['80', '80', 'tcp', None]
     """
     text = column.cast(pl.String)
-    distinct = text.unique().drop_nulls()
+    distinct = text.drop_nulls().unique()
     spelt = spell(respell(distinct) if respell else distinct).replace(MISSING, None)
     changed = spelt.ne_missing(distinct)
     return text.replace(distinct.filter(changed), spelt.filter(changed)) if changed.any() else text

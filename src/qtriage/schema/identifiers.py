@@ -174,7 +174,7 @@ def _list_reason(column: Column, name: str) -> str | None:
 
 
 def _text_reason(values: pl.Series, name: str) -> str | None:
-    distinct = values.unique().drop_nulls()
+    distinct = values.drop_nulls().unique()
     if reason := _written_as(distinct, name):
         return reason
     if meanings.is_source_port(name) and _are_client_ports(values.cast(pl.Float64, strict=False)):

@@ -150,7 +150,7 @@ class LabelLeakGuard:
             return True
         if values.dtype != pl.String:
             return False
-        spellings = values.unique().str.to_lowercase().str.replace_all(r"[\s_]", "")
+        spellings = values.drop_nulls().unique().str.to_lowercase().str.replace_all(r"[\s_]", "")
         return spellings.is_in(self._class_names).any()
 
     def _is_related(self, values: pl.Series) -> bool:
@@ -191,7 +191,7 @@ class LabelLeakGuard:
     def _is_filled_for_attacks(self, values: pl.Series, claim: Claim) -> bool:
         """Blank for the harmless class, and filled for nearly all others or, if named, for some."""
         if values.dtype == pl.String:
-            distinct = values.unique()
+            distinct = values.drop_nulls().unique()
             placeholders = distinct.filter(means_no_value(distinct))
             values = values.replace(placeholders, None) if len(placeholders) else values
         if not values.has_nulls():
