@@ -73,6 +73,10 @@ keep : sequence of str, optional
     Columns to learn from even if they look like ids, addresses, times or other labels.
 random_state : int, RandomState or None, default 0
     The seed, which fixes every result. The order of the rows changes none.
+n_jobs : int, optional
+    How many cores to train and score on: by default all, and with -2 all but one. Polars keeps
+    its own threads for a few short steps, unless ``POLARS_MAX_THREADS`` was set before it loaded.
+    The last bits of a lone network follow this number. Those of a fusion or of shards do not.
 """,
     "attributes": """
 classes_ : ndarray
@@ -96,6 +100,8 @@ device : str, default "cpu"
 weighting : {"balanced", "inverse", "complement"}, default "balanced"
     The weight of a class with ``n`` of all ``m`` rows, among ``K`` classes: ``m / (K * n)``,
     ``1 / n`` or ``1 - n / m``.
+n_jobs : int, optional
+    How many threads to train and score on: by default one for each core.
 random_state : int, default 0
     The seed of training.
 """,

@@ -30,20 +30,13 @@ from typing import Any, TypeVar, cast
 
 from qtriage.clusters import Cluster, check_alike, joined
 from qtriage.compilations import cache_settings
-from qtriage.errors import QtriageError, SettingsError
+from qtriage.cores import POOL_SIZES, count_jobs, limit, limited_to
+from qtriage.errors import QtriageError
 from qtriage.progress import Progress
 from qtriage.toolchain import Toolchain, local_toolchain
 
 Result = TypeVar("Result")
 
-_ONE_THREAD = (
-    "PJRT_NPROC",  # The only setting that pins the size of XLA's thread pool.
-    "MKL_NUM_THREADS",
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "POLARS_MAX_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-)
 _IDLE_SECONDS, _WATCH_SECONDS = 300, 0.5
 
 _idle: list[Any] = []
@@ -112,8 +105,9 @@ def run_in_threads(
     """For a few calls whose libraries release the interpreter's lock, so that no process starts.
 
     The last call runs in this thread and reports its progress. If it fails or is interrupted, the
-    others end at their next report.
+    others end at their next report. Each call has one core, so their number changes no result.
     """
+    calls = [partial(_on_one_core, call) for call in calls]
     helpers = 0 if _in_worker else min(count_jobs(jobs), len(calls)) - 1
     if not helpers:
         return [call(progress) for call in calls]
@@ -132,18 +126,16 @@ def run_in_threads(
             ended.set()
 
 
-def count_jobs(jobs: int | None) -> int:
-    """None and -1 mean one for each core, -2 one fewer, and so on, as in scikit-learn."""
-    from joblib import cpu_count
-
-    if jobs == 0:
-        raise SettingsError("The number of jobs must be 1 or more, or -1 for one on each core.")
-    return jobs if jobs and jobs > 0 else max(1, int(cpu_count()) + 1 + (jobs or -1))
+def _on_one_core(call: Callable[[Progress | None], Result], progress: Progress | None) -> Result:
+    with limited_to(1):
+        return call(progress)
 
 
 def warm_up(workers: int, module: str = "qtriage.qlearning.engine") -> None:
     """Have this many workers start and import `module`, while the caller does something else."""
-    for worker in [_take() for _ in range(0 if _in_worker or _cluster else workers - len(_idle))]:
+    if _in_worker or _cluster or limit() == 1:
+        return
+    for worker in [_take() for _ in range(workers - len(_idle))]:
         _submit(worker, partial(_import, module))
         _idle.append(worker)
 
@@ -210,7 +202,7 @@ def _take() -> Any:
         # Loky renews a worker that has grown, loses no call by it, and warns all the same.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="joblib")
         variables = {name.upper(): str(value) for name, value in cache_settings().items()}
-        variables |= dict.fromkeys(_ONE_THREAD, "1")
+        variables |= dict.fromkeys(POOL_SIZES, "1")
         return ProcessPoolExecutor(
             1, timeout=_IDLE_SECONDS, initializer=_start, initargs=(os.getpid(),), env=variables
         )

@@ -9,7 +9,9 @@ import numpy as np
 import polars as pl
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
 
+from qtriage.cores import count_jobs
 from qtriage.data.examples import Examples
 from qtriage.docstrings import with_shared_parameters
 from qtriage.errors import DataError, SettingsError
@@ -27,11 +29,16 @@ _SCHEMA = Schema({"calls": "calls"})
 class Baseline(ClassifierMixin, BaseEstimator, ABC):
     """X is a list of call lists, or a table whose one column holds them as lists or as text."""
 
+    n_jobs: int | None
+
     @abstractmethod
     def _learn(self, examples: Examples) -> None: ...
 
     @abstractmethod
     def _probabilities(self, features: pl.DataFrame) -> np.ndarray: ...
+
+    def _threads(self) -> Any:
+        return threadpool_limits(None if self.n_jobs is None else count_jobs(self.n_jobs))
 
     def check(self) -> None:
         """Refuse a setting that does not fit its annotation.
@@ -67,7 +74,8 @@ class Baseline(ClassifierMixin, BaseEstimator, ABC):
         if not features.to_series().list.len().sum():
             raise DataError("No row of X has any calls.")
         examples = Examples.of(features, _SCHEMA.kinds, to_labels(y, features.height))
-        self._learn(examples)
+        with self._threads():
+            self._learn(examples)
         self.classes_ = np.array(examples.classes)
         return self
 
@@ -88,7 +96,8 @@ class Baseline(ClassifierMixin, BaseEstimator, ABC):
         features = _calls(X)
         if not features.height:
             return np.zeros((0, len(self.classes_)))
-        return self._probabilities(features)
+        with self._threads():
+            return self._probabilities(features)
 
     @with_shared_parameters
     def predict(self, X: Any) -> np.ndarray:

@@ -66,6 +66,7 @@ class RecurrentClassifier(CallIdBaseline):
     learning_rate: Positive = 0.001
     max_calls: Count = 512
     device: str = "cpu"
+    n_jobs: int | None = None
     random_state: Seed = 0
 
     def _network(self, ids: int, length: int, classes: int) -> nn.Module:

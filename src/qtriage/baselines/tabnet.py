@@ -56,6 +56,7 @@ class TabNetClassifier(CallIdBaseline):
     learning_rate: Positive = 0.02
     max_calls: Count = 512
     device: str = "cpu"
+    n_jobs: int | None = None
     random_state: Seed = 0
 
     def _network(self, ids: int, length: int, classes: int) -> nn.Module:

@@ -42,6 +42,7 @@ class TransformerForestClassifier(Baseline):
     learning_rate: Positive = 2e-05
     max_tokens: Annotated[int, Meta(ge=8)] = 512
     device: str = "cpu"
+    n_jobs: int | None = None
     random_state: Seed = 0
 
     def check(self) -> None:

@@ -35,6 +35,7 @@ class WeightedXGBoostClassifier(Baseline):
     """
 
     weighting: Weighting = "balanced"
+    n_jobs: int | None = None
     random_state: Seed = 0
 
     def _learn(self, examples: Examples) -> None:

@@ -1,5 +1,6 @@
 """The command: parse, call, print."""
 
+import argparse
 import atexit
 import gc
 import os
@@ -19,6 +20,7 @@ def main() -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     try:
+        _limit_cores(sys.argv[1:])
         # Imported here, so that Ctrl-C is clean while the libraries load.
         from qtriage.cli.app import app_for
 
@@ -36,6 +38,20 @@ def main() -> None:
         _fail(f"{place}: {error.strerror}" if place else error.strerror or str(error), 1)
     except MemoryError:
         _fail("Out of memory.", 1)
+
+
+def _limit_cores(arguments: list[str]) -> None:
+    """Libraries size their thread pools as they load, which is before Typer reads `--jobs`."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser.add_argument("--jobs", type=int)
+    try:
+        jobs = parser.parse_known_args(arguments)[0].jobs
+    except argparse.ArgumentError:  # Typer will say what is wrong.
+        return
+    if jobs is not None:
+        from qtriage.cores import limit_process
+
+        limit_process(jobs)
 
 
 def _repeat_interrupt(unraisable: "sys.UnraisableHookArgs") -> None:

@@ -17,6 +17,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from qtriage.cores import limited_to
 from qtriage.data.columns import left_out_warning
 from qtriage.decision.point import OperatingPoint
 from qtriage.decision.scores import Scores
@@ -48,6 +49,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     max_false_alarms: float | str | None = None
     costs: Mapping[Any, Mapping[Any, float]] | None = None
     abstain: bool = False
+    n_jobs: int | None = None
 
     @abstractmethod
     def learner(self) -> Learner:
@@ -109,7 +111,8 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _fit(self, table: Table) -> Self:
         specification = self.specification()
-        model, store, _ = fit(specification, table)
+        with limited_to(self.n_jobs):
+            model, store, _ = fit(specification, table)
         self.adopt(model, store)
         known = {*table.excluded, group_column(table, specification)}
         if warning := left_out_warning(model.schema.dropped, known):
@@ -194,7 +197,8 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         found, tally = [], Tally()
         whole, model = self._table(X), Override.configure(**decision).checked(self.model_)
         for table in parts(whole, model.rows_at_once):
-            verdicts = score(model, table)
+            with limited_to(self.n_jobs):
+                verdicts = score(model, table)
             tally.add(table, verdicts)
             found.append(wanted(verdicts.scores))
         for note in tally.notes_on_cells():
@@ -320,9 +324,9 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             one in a hundred passes 0.99.
         """
         tables = parts(self._table(X), self.model_.rows_at_once)
-        return np.concatenate(
-            [np.asarray(score(self.model_, t, novelty=True).novelty) for t in tables]
-        )
+        with limited_to(self.n_jobs):
+            ranks = [score(self.model_, table, novelty=True).novelty for table in tables]
+        return np.concatenate([np.asarray(part) for part in ranks])
 
     @with_shared_parameters
     def explain(self, X: Any) -> pl.DataFrame:
@@ -341,8 +345,9 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             A ``row``, counted from 0, a ``feature``, its ``value`` and its ``effect``, which is
             above 0 where it speaks for the verdict. Each row's strongest support comes first.
         """
-        features = features_of(self.model_, self._table(X)).features
-        return effects(self.model_, features, decisions(self.model_, features))
+        with limited_to(self.n_jobs):
+            features = features_of(self.model_, self._table(X)).features
+            return effects(self.model_, features, decisions(self.model_, features))
 
     def save(self, folder: str | PathLike[str], replace: bool = False) -> None:
         """Write ``folder/model.safetensors``, which ``qtriage.load`` and the command read.

@@ -15,10 +15,10 @@ _POOL_SIZE = "PJRT_NPROC"
 _environment_lock = Lock()
 
 
-def find_device(name: str, one_thread: bool = False) -> Any:
-    if name == "cpu" and one_thread:
+def find_device(name: str, threads: int | None = None) -> Any:
+    if name == "cpu" and threads:
         with _environment_lock:
-            return _one_thread_device()
+            return _own_device(threads)
     try:
         return jax.devices(name)[0]
     except RuntimeError as error:
@@ -29,13 +29,13 @@ def find_device(name: str, one_thread: bool = False) -> Any:
 
 
 @cache
-def _one_thread_device() -> Any:
+def _own_device(threads: int) -> Any:
     """A client of our own, so that the user's JAX keeps its threads.
 
     XLA reads the size of a client's pool from the environment, once, and from nowhere else.
     """
     before = os.environ.get(_POOL_SIZE)
-    os.environ[_POOL_SIZE] = "1"
+    os.environ[_POOL_SIZE] = str(threads)
     try:
         client: Any = make_cpu_client()
         return client.local_devices()[0]

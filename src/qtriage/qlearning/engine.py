@@ -9,6 +9,7 @@ import numpy as np
 import optax
 from msgspec.structs import replace
 
+from qtriage import cores
 from qtriage.errors import SettingsError
 from qtriage.qlearning import replay, sum_tree
 from qtriage.qlearning.devices import find_device, full_precision
@@ -77,7 +78,8 @@ def train(
     target = _target(settings, environment, agent)
     size = sum(weight.size for weight in agent.weights.values())
     is_small = size * settings.batch_size < _SMALL_UPDATE
-    run_rounds, device = compiled_rounds(is_small), find_device(settings.device, is_small)
+    run_rounds = compiled_rounds(is_small)
+    device = find_device(settings.device, 1 if is_small else cores.limit())
     arguments = rates, environment, agent, target
     rates, environment, agent, target = jax.device_put(arguments, device)
 

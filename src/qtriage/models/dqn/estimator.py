@@ -218,7 +218,7 @@ class DQNClassifier(Classifier):
         settings = {name: getattr(self, name) for name in NAMES}
         if self.reward != "costs":
             del settings["costs"]
-        return DQNLearner.configure("dqn", self.preset, self._seed(), **settings)
+        return DQNLearner.configure("dqn", self.preset, self._seed(), self.n_jobs, **settings)
 
     def operating_point(self) -> OperatingPoint:
         point = super().operating_point()

@@ -62,8 +62,6 @@ class FusionClassifier(Classifier):
     combiner : mapping, optional
         Settings of ``DQNClassifier``, for the combining network, which by default has two hidden
         layers of 64. With ``combine="dqn"`` they include its reward and costs.
-    n_jobs : int, optional
-        How many members train side by side: by default one for each core. It changes no result.
     $point
     $estimator
 
@@ -94,7 +92,6 @@ class FusionClassifier(Classifier):
     trees: Mapping[str, Any] | None = None
     dqn: Mapping[str, Any] | None = None
     combiner: Mapping[str, Any] | None = None
-    n_jobs: int | None = None
 
     def learner(self) -> FusionLearner:
         settings = {name: getattr(self, name) for name in NAMES}

@@ -69,8 +69,6 @@ class ShardedClassifier(Classifier):
     shard_by : str, optional
         A column of ``X``. Rows with the same value in it share a shard, and none is copied. It is
         not learnt from unless ``keep`` names it.
-    n_jobs : int, optional
-        How many processes train side by side: by default one for each core. It changes no result.
     $point
     $estimator
 
@@ -94,7 +92,6 @@ class ShardedClassifier(Classifier):
     vote: str | None = None
     rare_rows: int | None = None
     shard_by: str | None = None
-    n_jobs: int | None = None
 
     def learner(self) -> Learner:
         return self.specification().learner
