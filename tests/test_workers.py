@@ -7,8 +7,9 @@ from functools import partial
 
 import pytest
 
+from qtriage.cores import count_jobs
 from qtriage.errors import QtriageError
-from qtriage.workers import count_jobs, run_all, run_calls
+from qtriage.workers import run_all, run_calls
 
 BUSY_PARENT = """
 import os, signal, time

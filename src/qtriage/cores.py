@@ -1,7 +1,7 @@
 """How many cores a run may use, and the threads that it runs on them."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -64,11 +64,14 @@ def limit_process(jobs: int) -> None:
     _limit.set(cores)
 
 
-def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """For work in NumPy or Polars, which release the interpreter's lock."""
     import polars as pl
 
-    with ThreadPoolExecutor(limit() or pl.thread_pool_size()) as pool:
+    threads = min(limit() or pl.thread_pool_size(), len(items))
+    if threads < 2:
+        return list(map(function, items))
+    with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(function, items))
 
 

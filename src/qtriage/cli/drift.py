@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from qtriage.cli.options import DataArgument, JsonOption, ModelArgument, ReadingOptions
+from qtriage.cli.options import DataArgument, JobsOption, JsonOption, ModelArgument, ReadingOptions
 from qtriage.cli.terminal import progress_bar, show, show_json, show_table, tell_notes
 from qtriage.wording import counted, listed, percent
 
@@ -14,7 +14,11 @@ _DRIFTED, _SHOWN = 6, 15
 
 
 def drift(
-    model: ModelArgument, data: DataArgument, reading: ReadingOptions, as_json: JsonOption = False
+    model: ModelArgument,
+    data: DataArgument,
+    reading: ReadingOptions,
+    as_json: JsonOption = False,
+    jobs: JobsOption = None,
 ) -> None:
     """Tell whether data has moved from the training rows, and how. It needs no labels.
 

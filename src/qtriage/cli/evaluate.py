@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from qtriage.cli.options import DataArgument, JsonOption, ModelArgument, ReadingOptions
+from qtriage.cli.options import DataArgument, JobsOption, JsonOption, ModelArgument, ReadingOptions
 from qtriage.cli.specification import OverrideOptions
 from qtriage.cli.tables import show_blocks
 from qtriage.cli.terminal import progress_bar, show_json, tell, tell_notes
@@ -22,6 +22,7 @@ def evaluate(
         list[Path] | None,
         typer.Option(metavar="MODEL", help="Another model to set beside it. Repeatable."),
     ] = None,
+    jobs: JobsOption = None,
 ) -> None:
     """Score a model on labelled data, rarest classes first.
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from qtriage.cli.options import DataArgument, ReadingOptions
+from qtriage.cli.options import DataArgument, JobsOption, ReadingOptions
 from qtriage.cli.terminal import progress_bar, tell, tell_notes
 from qtriage.wording import counted
 
@@ -21,6 +21,7 @@ def extract(
             help="A .csv, .parquet or .jsonl file, in place of CSV on standard output.",
         ),
     ] = None,
+    jobs: JobsOption = None,
 ) -> None:
     """Write reports, executables, logs or tables as one table, for use elsewhere.
 

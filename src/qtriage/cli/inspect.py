@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qtriage.cli.options import ColumnOptions, JsonOption, ReadingOptions
+from qtriage.cli.options import ColumnOptions, JobsOption, JsonOption, ReadingOptions
 from qtriage.cli.tables import column_notes, show_classes, show_columns
 from qtriage.cli.terminal import progress_bar, show, show_json, show_table, tell_notes
 from qtriage.wording import counted
@@ -23,6 +23,7 @@ def inspect(
     reading: ReadingOptions,
     choice: ColumnOptions,
     as_json: JsonOption = False,
+    jobs: JobsOption = None,
 ) -> None:
     """Describe a model, or data as `train` would see it.
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from qtriage.cli.groups import Group
+from qtriage.cores import limited_to
 from qtriage.data.roles import ColumnChoice
 from qtriage.errors import SettingsError
 from qtriage.readers import FORMATS, ReadOptions
@@ -19,9 +20,14 @@ def option(panel: str, metavar: str | None, help: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel)
 
 
+def _keep_to_jobs(context: typer.Context, jobs: int | None) -> int | None:
+    context.with_resource(limited_to(jobs))
+    return jobs
+
+
 JobsOption = Annotated[
     int | None,
-    option(_LEARNING, "N", "Processes that train side by side. The default is one for each core."),
+    typer.Option(metavar="N", help="Use at most this many cores.", callback=_keep_to_jobs),
 ]
 
 

@@ -8,6 +8,7 @@ import typer
 
 from qtriage.cli.options import (
     DataArgument,
+    JobsOption,
     JsonLinesOption,
     ModelArgument,
     OutputOption,
@@ -45,6 +46,7 @@ def predict(
         str | None,
         typer.Option(metavar="NAME", help="Write JSON Lines for a SIEM: ecs or ocsf."),
     ] = None,
+    jobs: JobsOption = None,
 ) -> None:
     """Write a verdict for each row, flow or report, as CSV or JSON Lines.
 

@@ -5,7 +5,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from qtriage.cli.options import DataArgument, JsonLinesOption, ModelArgument, ReadingOptions
+from qtriage.cli.options import (
+    DataArgument,
+    JobsOption,
+    JsonLinesOption,
+    ModelArgument,
+    ReadingOptions,
+)
 from qtriage.cli.specification import AlertingOptions
 from qtriage.cli.startup import without_scikit_learn
 from qtriage.cli.terminal import progress_bar, show, show_entries, tell, tell_notes
@@ -40,6 +46,7 @@ def queue(
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a page that sorts and filters.")
     ] = None,
+    jobs: JobsOption = None,
 ) -> None:
     """Rank conversations, hosts or samples, the most urgent first.
 

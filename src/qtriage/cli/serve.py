@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from qtriage.cli.options import ModelArgument
+from qtriage.cli.options import JobsOption, ModelArgument
 from qtriage.cli.specification import OverrideOptions
 from qtriage.cli.startup import needing, without_scikit_learn
 from qtriage.cli.terminal import tell
@@ -31,6 +31,7 @@ def serve(
         float,
         typer.Option(metavar="SECONDS", min=0.1, max=86_400, help="For a request to arrive in."),
     ] = 30,
+    jobs: JobsOption = None,
 ) -> None:
     """Score JSON rows over HTTP. A changed model serves from the next request on.
 

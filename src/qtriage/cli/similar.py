@@ -3,7 +3,13 @@ from typing import Annotated
 
 import typer
 
-from qtriage.cli.options import DataArgument, ModelArgument, OutputOption, ReadingOptions
+from qtriage.cli.options import (
+    DataArgument,
+    JobsOption,
+    ModelArgument,
+    OutputOption,
+    ReadingOptions,
+)
 from qtriage.cli.terminal import tell_notes
 from qtriage.errors import SettingsError
 
@@ -18,6 +24,7 @@ def similar(
     ] = None,
     top: Annotated[int, typer.Option(metavar="N", help="Neighbours for each row.")] = 5,
     output: OutputOption = None,
+    jobs: JobsOption = None,
 ) -> None:
     """List each row's nearest training rows, with their ids, labels and distances.
 

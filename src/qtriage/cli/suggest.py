@@ -2,7 +2,13 @@ from typing import Annotated
 
 import typer
 
-from qtriage.cli.options import DataArgument, ModelArgument, OutputOption, ReadingOptions
+from qtriage.cli.options import (
+    DataArgument,
+    JobsOption,
+    ModelArgument,
+    OutputOption,
+    ReadingOptions,
+)
 from qtriage.cli.terminal import progress_bar, tell, tell_notes
 from qtriage.wording import counted
 
@@ -13,6 +19,7 @@ def suggest(
     budget: Annotated[int, typer.Option(metavar="N", help="How many rows can be labelled.")],
     reading: ReadingOptions,
     output: OutputOption = None,
+    jobs: JobsOption = None,
 ) -> None:
     """Choose the rows that are most worth labelling: unsure or new, and unlike each other.
 

@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
+from qtriage.cores import map_in_threads
 from qtriage.encoders.blocks import blocks
 from qtriage.qlearning.states import clip_rows
-from qtriage.schema.parallel import map_in_threads
 
 Scaling = Literal["log_range", "log", "standard", "none"]
 """`log_range` centres the logarithm and gives it a range of 2, where `log` standardises it: by its

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from qtriage.schema.parallel import map_in_threads
+from qtriage.cores import map_in_threads
 
 UNKNOWN = -1
 _FEW_VALUES = 1000

@@ -1,6 +1,5 @@
 """A model: all that is needed to go from features to verdicts."""
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +8,7 @@ import polars as pl
 from msgspec import Struct
 
 from qtriage.blas import one_blas_thread
+from qtriage.cores import map_in_threads
 from qtriage.data.examples import Label
 from qtriage.data.origin import Origin
 from qtriage.data.profile import Profile
@@ -81,6 +81,6 @@ class Model(Struct, frozen=True, dict=True, kw_only=True):
         return any(novelty.space.spherical for novelty in self.policy.novelties)
 
     def _score_in_chunks(self, features: pl.DataFrame) -> Scores:
-        with one_blas_thread(), ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-            chunks = features.iter_slices(CHUNK_ROWS)
-            return Scores.concatenate(list(pool.map(self.score, chunks)))
+        chunks = list(features.iter_slices(CHUNK_ROWS))
+        with one_blas_thread():
+            return Scores.concatenate(map_in_threads(self.score, chunks))

@@ -7,7 +7,6 @@ import re
 import select
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
@@ -17,6 +16,7 @@ from typing import IO, Any, cast
 import polars as pl
 from xopen import xopen
 
+from qtriage.cores import helper_thread
 from qtriage.errors import DataError
 from qtriage.readers import limits
 from qtriage.readers.text_encoding import find_encoding
@@ -168,7 +168,7 @@ class Source:
         chunk = _next_lines(stream, HEAD_BYTES)
         yield chunk
         if len(chunk) >= HEAD_BYTES:
-            reader = self._stack.enter_context(ThreadPoolExecutor(1))
+            reader = self._stack.enter_context(helper_thread())
             coming = reader.submit(_next_lines, stream, BLOCK_BYTES)
             while chunk := coming.result():
                 coming = reader.submit(_next_lines, stream, BLOCK_BYTES)

@@ -1,12 +1,12 @@
 """Work on the columns of a frame side by side."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import polars as pl
 
-Item = TypeVar("Item")
+from qtriage.cores import map_in_threads
+
 Result = TypeVar("Result")
 
 _ROWS_WORTH_A_THREAD = 20_000
@@ -28,12 +28,3 @@ def map_columns(
 
 def _is_plain(column: pl.Series) -> bool:
     return column.dtype.is_numeric() or column.dtype == pl.Boolean
-
-
-def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """On as many threads as Polars has."""
-    threads = min(pl.thread_pool_size(), len(items))
-    if threads < 2:
-        return list(map(function, items))
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(function, items))

@@ -1,7 +1,7 @@
 """Batches of rows to a ranked queue, in bounded memory."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -13,6 +13,7 @@ import polars as pl
 from qtriage.analyst.queue import groups
 from qtriage.analyst.queue.layout import Layout
 from qtriage.analyst.queue.spill import Spill
+from qtriage.cores import helper_thread, map_in_threads
 from qtriage.errors import DataError, SettingsError
 from qtriage.models.model import Model
 from qtriage.pipeline.lines import as_csv, as_json_lines
@@ -20,7 +21,6 @@ from qtriage.pipeline.scoring import Tally, Verdicts, score
 from qtriage.pipeline.threats import Threats
 from qtriage.readers import ReadOptions, Table
 from qtriage.readers.times import ISO, UTC
-from qtriage.schema.parallel import map_in_threads
 from qtriage.wording import counted
 
 MOST_GROUPS = 100_000
@@ -184,7 +184,7 @@ def _beside_reading(
     work: Callable[[Table], pl.DataFrame | None], tables: Iterable[Table]
 ) -> Generator[pl.DataFrame, None, None]:
     """Work on each batch while the next is read. No third is held, since batches are large."""
-    with ThreadPoolExecutor(1) as worker:
+    with helper_thread() as worker:
         running: Future[pl.DataFrame | None] = worker.submit(lambda: None)
         for table in chain(tables, [None]):
             done = running.result()
