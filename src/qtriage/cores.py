@@ -1,6 +1,5 @@
 """How many cores a run may use, and the threads that it runs on them."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -55,13 +54,6 @@ def limited_to(jobs: int | None) -> Iterator[None]:
             yield
     finally:
         _limit.reset(before)
-
-
-def limit_process(jobs: int) -> None:
-    """For the command, before any library has loaded."""
-    cores = count_jobs(jobs)
-    os.environ.update(dict.fromkeys(POOL_SIZES, str(cores)))
-    _limit.set(cores)
 
 
 def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

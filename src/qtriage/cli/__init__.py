@@ -8,6 +8,7 @@ import signal
 import sys
 import threading
 
+from qtriage.cores import POOL_SIZES, count_jobs
 from qtriage.errors import QtriageError
 
 _INTERRUPTED = 130
@@ -20,7 +21,7 @@ def main() -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     try:
-        _limit_cores(sys.argv[1:])
+        _size_thread_pools(sys.argv[1:])
         # Imported here, so that Ctrl-C is clean while the libraries load.
         from qtriage.cli.app import app_for
 
@@ -40,7 +41,7 @@ def main() -> None:
         _fail("Out of memory.", 1)
 
 
-def _limit_cores(arguments: list[str]) -> None:
+def _size_thread_pools(arguments: list[str]) -> None:
     """Libraries size their thread pools as they load, which is before Typer reads `--jobs`."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     parser.add_argument("--jobs", type=int)
@@ -48,10 +49,8 @@ def _limit_cores(arguments: list[str]) -> None:
         jobs = parser.parse_known_args(arguments)[0].jobs
     except argparse.ArgumentError:  # Typer will say what is wrong.
         return
-    if jobs is not None:
-        from qtriage.cores import limit_process
-
-        limit_process(jobs)
+    if jobs is not None and "numpy" not in sys.modules:
+        os.environ.update(dict.fromkeys(POOL_SIZES, str(count_jobs(jobs))))
 
 
 def _repeat_interrupt(unraisable: "sys.UnraisableHookArgs") -> None:

@@ -11,6 +11,7 @@ from qtriage.cli.options import (
     ClusterOption,
     ColumnOptions,
     DataArgument,
+    JobsOption,
     ReadingOptions,
     option,
     parse_settings,
@@ -35,9 +36,7 @@ def _study(
         bool, option(_STUDY, None, "Run everything at toy size, labelled so.", "--quick")
     ] = False,
     seed: Annotated[int, option(_STUDY, "N", "Fixes every result but the times.")] = 0,
-    jobs: Annotated[
-        int | None, option(_STUDY, "N", "Runs side by side. By default, one for each core.")
-    ] = None,
+    jobs: JobsOption = None,
     cluster: ClusterOption = None,
 ) -> "Study":
     from qtriage.studies.runner import Study

@@ -9,6 +9,7 @@ import polars as pl
 from msgspec import Struct
 from msgspec.structs import replace
 
+from qtriage.cores import map_in_threads
 from qtriage.encoders.blocks import blocks
 from qtriage.encoders.calls import CallEncoder, CallEncoding
 from qtriage.encoders.categories import CategoryEncoder
@@ -20,7 +21,7 @@ from qtriage.encoders.tokens import UNKNOWN
 from qtriage.encoders.traces import Traces
 from qtriage.qlearning.states import EncodedRows, Expansion, SparseShape, states
 from qtriage.readers.table import Kind
-from qtriage.schema.parallel import map_columns, map_in_threads
+from qtriage.schema.parallel import map_columns
 
 MAX_NUMBERS = 2048
 """Of more numeric columns than this, the most informative are kept."""
