@@ -23,3 +23,16 @@ def test_a_class_that_one_shard_alone_has_is_still_found():
         scorer = replace(model.model_.scorer, geometric=geometric)
         verdicts = scorer.score(X.cast({"size": pl.Float32})).probabilities.argmax(axis=1)
         assert np.mean(verdicts[kind == 2] == 2) > 0.5
+
+
+def test_a_receipt_and_an_audit_read_as_the_commands_print_them():
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    model = ShardedClassifier(n_shards=2, rare_rows=0, n_jobs=1).fit(X, X[:, 0] > 0, ids=range(200))
+    assert repr(model.forget([3], dry_run=True)).startswith("Would forget 1 row.")
+    home = model.shard_of([3]).tolist()
+    receipt = model.forget([3], reason="<b>asked</b>")
+    assert repr(receipt).startswith("Forgot 1 row.")
+    assert receipt.tables["retrained"]["Shard"].to_list() == home
+    found = model.audit([3, 4])
+    assert found.tables["listed"]["Status"].to_list() == ["present", "erased"]
+    assert "&lt;b&gt;asked" in found._repr_html_()

@@ -27,10 +27,45 @@ Combination = Literal["mean", "vote"]
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class TransformerForestClassifier(Baseline):
-    """`members` copies of `model`, each fine-tuned on a stratified bootstrap of the rows.
+    """Copies of a pretrained transformer, each fine-tuned on a stratified bootstrap of the rows.
 
-    `model` is a name on the Hugging Face hub or a folder, with weights in safetensors. No code from
-    it is run. A trace is read as text: its calls in lower case, between spaces.
+    A trace is read as text: its calls in lower case, between spaces.
+
+    Parameters
+    ----------
+    model : str, default "google-bert/bert-base-cased"
+        A name on the Hugging Face hub or a folder, with weights in safetensors. No code from it is
+        run. ``"toy-canine"`` is a tiny one with random weights, which needs no download.
+    members : int, default 2
+        How many copies are trained.
+    combine : {"mean", "vote"}, default "mean"
+        Take the mean of their probabilities, or count their verdicts, where the mean breaks ties.
+    weighting : {"balanced", "inverse", "complement"}, default "complement"
+        The class weights, as for ``RecurrentClassifier``.
+    epochs : int, default 20
+        The passes of each member over its rows.
+    batch_size : int, default 8
+        The rows in one update.
+    learning_rate : float, default 2e-05
+        The optimiser's step size.
+    max_tokens : int, default 512
+        Cut each trace after so many of the model's tokens.
+    device : str, default "cpu"
+        Where PyTorch trains and scores, such as ``"cuda"``.
+    random_state : int, default 0
+        The seed of the bootstraps and of training.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The sorted labels.
+
+    Examples
+    --------
+    >>> traces = [["NtOpenFile", "NtWriteFile"], ["socket", "connect", "send"]] * 4
+    >>> model = TransformerForestClassifier(model="toy-canine", epochs=1, max_tokens=32)
+    >>> model.fit(traces, ["Dropper", "Backdoor"] * 4).predict_proba([["socket"]]).shape
+    (1, 2)
     """
 
     model: str = "google-bert/bert-base-cased"
@@ -46,7 +81,10 @@ class TransformerForestClassifier(Baseline):
     random_state: Seed = 0
 
     def check(self) -> None:
-        """Also find the model, so that a study stops at its start and not after hours."""
+        """Also find the model, so that a study stops at its start and not after hours.
+
+        :meta private:
+        """
         super().check()
         check_device(self.device)
         if self.max_tokens > (limit := self._tokenizer().model_max_length):

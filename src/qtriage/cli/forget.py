@@ -15,21 +15,16 @@ from qtriage.cli.options import (
     ReadingOptions,
     option,
 )
-from qtriage.cli.terminal import progress_bar, show, show_json, tell, tell_notes
+from qtriage.cli.tables import show_blocks
+from qtriage.cli.terminal import progress_bar, show_json, tell, tell_notes
 from qtriage.errors import SettingsError
 from qtriage.wording import counted, listed
 
 if TYPE_CHECKING:
     from qtriage.forgetting.changes import Change
-    from qtriage.forgetting.receipts import Receipt
     from qtriage.forgetting.store import Store
 
 _ROWS = "Rows"
-_VERBS = {
-    "forget": ("Forgot", "Would forget"),
-    "add": ("Added", "Would add"),
-    "undo": ("Took back", "Would take back"),
-}
 
 DryRunOption = Annotated[
     bool, typer.Option("--dry-run", help="Tell what would be retrained, and change nothing.")
@@ -180,32 +175,4 @@ def _report(change: "Change", dry_run: bool, as_json: bool) -> None:
     if as_json:
         show_json(receipt, {"duplicates": change.duplicates})
         return
-    show(f"{_VERBS[receipt.action][dry_run]} {counted(receipt.rows, 'row')}{_replaced(receipt)}.")
-    if receipt.forgotten_before:
-        show(f"Passed over {receipt.forgotten_before:,} that had been forgotten before.")
-    if receipt.missing:
-        show(f"Passed over {receipt.missing:,} that the model has no record of.")
-    if check := receipt.check:
-        show(
-            f"On {counted(check.rows, 'row')} to check with, macro-F1 goes from "
-            f"{check.macro_f1_before:.3f} to {check.macro_f1_after:.3f}."
-        )
-    if receipt.model_after == receipt.model_before and not receipt.previous:
-        show("Nothing was changed.")
-        return
-    shards = [
-        f"{work.shard} (from slice {work.stages[0]})" if work.stages[0] else str(work.shard)
-        for work in receipt.retrained
-    ]
-    verb = "Would retrain" if dry_run else "Retrained"
-    show(f"{verb} {counted(len(shards), 'shard')}: {', '.join(shards) or 'none'}.")
-    if not dry_run:
-        show(f"The model's SHA-256 is now {receipt.model_after}.")
-
-
-def _replaced(receipt: "Receipt") -> str:
-    if not receipt.replaced:
-        return ""
-    if receipt.action == "undo":
-        return f", for {receipt.replaced:,} that had been replaced"
-    return f", in place of {receipt.replaced:,} stored"
+    show_blocks(receipt.blocks(dry_run))

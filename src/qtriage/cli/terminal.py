@@ -4,13 +4,9 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Literal
 
-import msgspec
-
+from qtriage.display import UNLIMITED_WIDTH, as_json_values, text_table
 from qtriage.escaping import escaped
-
-_UNLIMITED_WIDTH = 100_000
 
 
 def show(line: str = "") -> None:
@@ -28,27 +24,17 @@ def tell_notes(notes: Iterable[str]) -> None:
 
 def show_json(*parts: object) -> None:
     """Print one object that has the fields of all the parts."""
-    fields = {name: value for part in parts for name, value in msgspec.to_builtins(part).items()}
-    print(json.dumps(fields, indent=2), flush=True)
+    print(json.dumps(as_json_values(*parts), indent=2), flush=True)
 
 
 def show_table(
     header: Sequence[str], rows: Iterable[Sequence[object]], prose: bool = False
 ) -> None:
     """Print figures under a header, whole at any width. A table of prose wraps to the terminal."""
-    from rich import box
     from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for index, title in enumerate(header):
-        justify: Literal["left", "right"] = "left" if prose or index == 0 else "right"
-        table.add_column(Text(escaped(title)), justify=justify, overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(escaped(cell)) for cell in row))
     show()
-    Console(width=None if prose else _UNLIMITED_WIDTH).print(table)
+    Console(width=None if prose else UNLIMITED_WIDTH).print(text_table(header, rows, prose))
 
 
 def show_entries(header: Sequence[str], entries: Iterable[tuple[Sequence[str], list[str]]]) -> None:

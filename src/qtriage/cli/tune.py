@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -6,9 +5,9 @@ import typer
 
 from qtriage.cli.options import ColumnOptions, DataArgument, JsonOption, ReadingOptions, option
 from qtriage.cli.specification import SpecificationOptions
-from qtriage.cli.terminal import progress_bar, show, show_json, show_table, tell, tell_notes
+from qtriage.cli.tables import show_blocks
+from qtriage.cli.terminal import progress_bar, show_json, tell, tell_notes
 from qtriage.data.roles import read_training_table
-from qtriage.wording import counted
 
 _SEARCH = "Search"
 
@@ -40,6 +39,7 @@ def tune(
     `qtriage train flows.csv --settings tuned -o model`
     """
     from qtriage.tuning.search import SearchLimits, search
+    from qtriage.tuning.summary import search_blocks
 
     limits = SearchLimits(trials, minutes and 60 * minutes)
     with progress_bar("Reading"):
@@ -49,15 +49,6 @@ def tune(
     if as_json:
         show_json(result)
     else:
-        show(f"{counted(result.trials, 'trial')}, {result.pruned:,} of them pruned.")
-        show(
-            f"Macro F1 on {counted(result.validation_rows, 'held-out row')}: "
-            f"{result.untuned_macro_f1:.4f} untuned, {result.macro_f1:.4f} at best."
-        )
-        if result.changes:
-            changes = [(name, json.dumps(value)) for name, value in result.changes.items()]
-            show_table(["Setting", "Value"], changes)
-        else:
-            show("No trial did better, so the settings stay as they were.")
+        show_blocks(search_blocks(result))
     tell_notes(table.notes)
     tell(f"Train with --settings {output}")

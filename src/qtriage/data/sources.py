@@ -4,12 +4,9 @@ from collections.abc import Iterator
 from os import PathLike
 from typing import Any
 
-import polars as pl
-
 from qtriage.errors import SettingsError
 from qtriage.readers import ReadOptions, Table
-from qtriage.readers.names import header_names
-from qtriage.readers.parquet import _plain
+from qtriage.readers.parquet import flattened
 from qtriage.readers.roles import with_roles
 from qtriage.schema.frames import as_frame
 
@@ -25,9 +22,7 @@ def frame_table(frame: Any, with_index: bool = True) -> Table:
     if with_index and hasattr(frame, "iloc") and any(frame.index.names):
         named = [name for name in frame.index.names if name]
         frame = frame.reset_index([name for name in named if name not in frame])
-    columns = [plain for column in as_frame(frame) for plain in _plain(column, "the frame")]
-    names = header_names(column.name for column in columns)
-    return Table(pl.DataFrame(list(map(pl.Series.alias, columns, names))))
+    return Table(flattened(as_frame(frame), "the frame"))
 
 
 def recognised(table: Table, reading: ReadOptions) -> Table:

@@ -1,5 +1,6 @@
 """Checking a model against its rows, its rows against its receipts, and a list against both."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
@@ -12,6 +13,7 @@ import polars as pl
 from msgspec import Struct
 
 from qtriage.data.spill import Spill, frame_rows
+from qtriage.display import Block, Displayed, Grid
 from qtriage.errors import DataError, ModelError
 from qtriage.forgetting.building import Build
 from qtriage.forgetting.cache import Cache
@@ -36,6 +38,7 @@ LIMITS = (
     "Times are those of the clock of the machine that made each change.",
     "The same content under another id, or a near-duplicate, is not detected.",
 )
+_MOST_LISTED = 200
 
 
 class Finding(Struct, frozen=True):
@@ -49,30 +52,84 @@ class Finding(Struct, frozen=True):
     reason: str | None = None
 
 
-class Audit(Struct, frozen=True, kw_only=True):
+class Audit(Displayed, Struct, frozen=True, kw_only=True):
+    """What an audit found. With ids that must be absent, its ``tables`` has ``"listed"``.
+
+    Attributes
+    ----------
+    passed : bool
+        Whether the bytes are equal, the history is sound, and nothing listed is present.
+    time : str
+        When it was made, in UTC.
+    equal : bool
+        Whether the model is, byte for byte, what its stored rows give.
+    rows : int
+        How many rows are stored.
+    model, retrained : str or None
+        The SHA-256 of the model file, and of the one that the stored rows give.
+    set_up : dict
+        The libraries and the processor of this audit.
+    set_up_differences : list of str
+        How those differ from the last training's. With any, equal bytes cannot be expected.
+    problems : list of str
+        What is wrong with the history, or with what is stored against it.
+    notes, limits : sequence of str
+        What it could not check in this folder, and what no audit shows.
+    listed : list
+        For each ``name`` that must be absent, its ``status``: ``"present"``, ``"erased"`` or
+        ``"no record"``.
+    changes : list of dict
+        The rows of ``log``.
+    """
+
     passed: bool
-    """Whether the bytes are equal, the history is sound, and nothing listed is present."""
     time: str
     equal: bool
-    """Whether the model is, byte for byte, what its stored rows give."""
     rows: int
     model: str | None
-    """The SHA-256 of the model file."""
     retrained: str | None
     set_up: Toolchain
     set_up_differences: list[str]
-    """From that of the last training. With any, equal bytes cannot be expected."""
     problems: list[str]
-    """With the history, or with what is stored against it."""
     notes: list[str]
     listed: list[Finding]
     changes: list[dict[str, Any]]
-    """The rows of `log`."""
     limits: tuple[str, ...] = LIMITS
 
     @property
     def present(self) -> list[str]:
         return [finding.name for finding in self.listed if finding.status == "present"]
+
+    def blocks(self) -> Iterator[Block]:
+        given = f"what its {counted(self.rows, 'stored row')} give"
+        if self.equal:
+            yield f"The model is, byte for byte, {given} (SHA-256 {self.model})."
+        else:
+            yield f"The model is not {given}: SHA-256 {self.model} against {self.retrained}."
+        yield from (f"Problem: {problem}" for problem in self.problems)
+        if self.changes and not self.problems:
+            last = self.changes[-1]["receipt_sha256"]
+            yield (
+                f"Its history of {counted(len(self.changes), 'change')} is whole, and nothing "
+                f"forgotten is stored (last receipt: SHA-256 {last})."
+            )
+        if not self.listed:
+            return
+        counts = Counter(finding.status for finding in self.listed)
+        yield (
+            f"Of the {len(self.listed):,} listed: {counts['present']:,} present, "
+            f"{counts['erased']:,} erased, {counts['no record']:,} with no record."
+        )
+        ordered = sorted(self.listed, key=lambda finding: finding.status != "present")
+        header = ["Id or group", "Status", "Erased at", "Reason"]
+        rows = [(each.name, each.status, each.erased or "", each.reason or "") for each in ordered]
+        yield Grid("listed", header, rows, shown=False)
+        yield Grid(None, header, rows[:_MOST_LISTED])
+        if more := len(rows[_MOST_LISTED:]):
+            yield f"And {more:,} more, which --json lists."
+
+    def shown_notes(self) -> list[str]:
+        return [*(self.limits if self.listed else ()), *self.notes]
 
 
 def audit(

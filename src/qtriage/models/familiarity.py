@@ -57,7 +57,7 @@ class Familiarity:
     def of(
         cls, encoders: Sequence[TableEncoder], profiles: Sequence[Profile], rows: int
     ) -> "Familiarity":
-        numbers, least, most = _ranges(encoders)
+        numbers, least, most = number_ranges(encoders)
         categories, calls = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
         for encoder in encoders:
             for category in encoder.categories:
@@ -143,7 +143,7 @@ class Familiarity:
         return np.asarray((usable == 0) | (gaps > GAPS_PER_CELL * usable))
 
 
-def _ranges(encoders: Sequence[TableEncoder]) -> tuple[list[str], np.ndarray, np.ndarray]:
+def number_ranges(encoders: Sequence[TableEncoder]) -> tuple[list[str], np.ndarray, np.ndarray]:
     """The numeric columns, and the least and the most that training had in each."""
     names = list(dict.fromkeys(name for encoder in encoders for name in encoder.number_columns))
     places = {name: at for at, name in enumerate(names)}

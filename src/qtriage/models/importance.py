@@ -15,7 +15,7 @@ from qtriage.blas import one_blas_thread
 from qtriage.data.profile import PROFILED_ROWS, Tokens
 from qtriage.encoders.sparse import SparseEncoder
 from qtriage.models.explanation import bounded_parts, probabilities_of, surprises_of
-from qtriage.models.familiarity import _ranges
+from qtriage.models.familiarity import number_ranges
 from qtriage.models.model import Model
 from qtriage.schema.frames import as_lists
 
@@ -114,7 +114,7 @@ def _spread(scores: np.ndarray, shares: np.ndarray) -> float:
 
 def _number_values(model: Model) -> list[Values]:
     """The deciles, a value beyond each end of them, and a missing cell."""
-    names, *limits = _ranges(model.scorer.encoders())
+    names, *limits = number_ranges(model.scorer.encoders())
     ranges = dict(zip(names, np.column_stack(limits), strict=True))
     pooled = defaultdict[str, list[np.ndarray]](list)
     for profile in model.profiles:

@@ -33,11 +33,14 @@ def read(source: Source, options: ReadOptions) -> Iterator[Table]:
         has_maps = any(isinstance(dtype, pl.Map) for dtype in schema.values())
         rows, step = scan.select(pl.len()).collect().item(), BATCH_CELLS // max(len(schema), 1)
         for start in range(0, max(rows, 1), step):
-            batch = scan.slice(start, step).collect()
-            columns = [plain for column in batch for plain in _plain(column, source.name)]
-            names = header_names(column.name for column in columns)
-            cells = pl.DataFrame(list(map(pl.Series.alias, columns, names)))
+            cells = flattened(scan.slice(start, step).collect(), source.name)
             yield Table(cells, "parquet", header=not has_maps)
+
+
+def flattened(frame: pl.DataFrame, file: str) -> pl.DataFrame:
+    columns = [plain for column in frame for plain in _plain(column, file)]
+    names = header_names(column.name for column in columns)
+    return pl.DataFrame(list(map(pl.Series.alias, columns, names)))
 
 
 def _plain(column: pl.Series, file: str) -> Iterator[pl.Series]:
