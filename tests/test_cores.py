@@ -4,6 +4,7 @@ import sys
 import threading
 
 import numpy as np
+import polars as pl
 import pytest
 from threadpoolctl import threadpool_info
 
@@ -26,8 +27,8 @@ def test_one_core_runs_everything_in_the_calling_thread():
 
 @pytest.mark.parametrize("kind", [DQNClassifier, FusionClassifier])
 def test_n_jobs_reaches_the_engine_and_starts_no_thread(kind, monkeypatch):
-    flows = synthetic_flows(21_000)
-    X, y = flows.drop("id", "label"), flows["label"]
+    flows = pl.concat([synthetic_flows(0), synthetic_flows(1)])
+    X, y = flows.drop("row", "src_ip", "label"), flows["label"]
     asked, find_device, before = [], engine.find_device, dict(os.environ)
     monkeypatch.setattr(engine, "find_device", lambda *at: asked.append(at) or find_device(*at))
     monkeypatch.setattr(threading.Thread, "start", lambda _: pytest.fail("A thread was started."))
@@ -37,8 +38,8 @@ def test_n_jobs_reaches_the_engine_and_starts_no_thread(kind, monkeypatch):
 
 
 def test_a_fusion_is_the_same_on_any_number_of_cores():
-    flows = synthetic_flows(2000)
-    X, y = flows.drop("id", "label"), flows["label"]
+    flows = synthetic_flows().gather_every(10)
+    X, y = flows.drop("row", "src_ip", "label"), flows["label"]
     one, two = (FusionClassifier(n_jobs=jobs).fit(X, y).predict_proba(X) for jobs in (1, 2))
     np.testing.assert_array_equal(one, two)
 
@@ -49,7 +50,7 @@ def test_no_cores_are_refused():
 
 
 def test_the_command_sizes_the_libraries_pools_before_they_load(tmp_path):
-    synthetic_flows(200).write_csv(tmp_path / "flows.csv")
+    synthetic_flows().gather_every(100).write_csv(tmp_path / "flows.csv")
     script = (
         "import atexit, sys; from qtriage.cli import main; "
         "atexit.register(lambda: print(sys.modules['polars'].thread_pool_size())); main()"

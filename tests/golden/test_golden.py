@@ -29,6 +29,8 @@ TOLERANCE = 2e-3
 """The last bits follow the processor, and a few dozen updates magnify them."""
 SHORT = {"steps": 40}
 FEW_TREES = {"n_estimators": 4}
+EVERY_COLUMN = FEW_TREES | {"colsample_bynode": 1.0}
+"""Builds of XGBoost draw different columns from the same seed."""
 
 
 def samples(rows, calls=False):
@@ -121,7 +123,7 @@ CASES = {
     "fusion": partial(scores, FusionClassifier(trees=FEW_TREES, dqn=SHORT)),
     "fusion-large": partial(scores, FusionClassifier(trees=FEW_TREES, dqn=SHORT), rows=20_000),
     "fusion-folds": partial(
-        scores, FusionClassifier(folds=2, trees=FEW_TREES, dqn=SHORT, combiner=SHORT), calls=True
+        scores, FusionClassifier(folds=2, trees=EVERY_COLUMN, dqn=SHORT, combiner=SHORT), calls=True
     ),
     "fusion-paper": partial(
         scores, FusionClassifier(preset="fusion-paper", trees=FEW_TREES, combiner={"steps": 200})

@@ -52,6 +52,8 @@ class TransformerForestClassifier(Baseline):
         Cut each trace after so many of the model's tokens.
     device : str, default "cpu"
         Where PyTorch trains and scores, such as ``"cuda"``.
+    n_jobs : int, optional
+        How many threads to train and score on: by default one for each core.
     random_state : int, default 0
         The seed of the bootstraps and of training.
 

@@ -30,6 +30,7 @@ def train(
 
     Example: `qtriage train flows.csv --target attack -o model`
     """
+    from qtriage.cores import count_jobs
     from qtriage.data.all_rows import read_all_rows
     from qtriage.data.columns import report_columns
     from qtriage.data.conversations import (
@@ -44,7 +45,7 @@ def train(
     from qtriage.schema.conform import conform_counting
     from qtriage.schema.inference import Inferred
     from qtriage.schema.labels import class_counts
-    from qtriage.workers import count_jobs, warm_up
+    from qtriage.workers import warm_up
 
     learner, sharding, folder = specification.learner, specification.sharding, Folder(output)
     folder.check_usable(replace)
