@@ -72,14 +72,14 @@ def write_flows(path: Path, copies: int) -> int:
     return copies * len(body.splitlines())
 
 
-def many_classes(folder: Path, classes: int, rows: int = 500_000) -> list[dict]:
-    """The rows fill more than one of the batches in which a file is read."""
-    flows, model = pl.DataFrame(shapes.flows(rows, classes).to_dict("list")), folder / "families"
-    flows.write_csv(data := folder / "families.csv")
+def many_classes(folder: Path, classes: int, rows: int = 40_000) -> list[dict]:
+    """The rows are many times those that are scored at once, by which time memory is level."""
+    flows, model = pl.DataFrame(shapes.flows(300_000, classes).to_dict("list")), folder / "families"
+    flows.head(rows).write_csv(data := folder / "families.csv")
     flows.group_by("label").head(10).write_csv(few := folder / "ten-of-each.csv")
     command([sys.executable, "-m", "qtriage"], "train", few, "-o", model)()
     case = f"predict, {classes} classes, {rows:,} rows"
-    return measure(case, "1 GB", "predict", model, data, "-o", f"{model}.csv")
+    return measure(case, "1 GB", "predict", model, data, "-o", folder / "verdicts.csv")
 
 
 def candidates(model: Path, folder: Path) -> list[dict]:
