@@ -65,7 +65,8 @@ class ShardedClassifier(Classifier):
         Weigh the shards' scores by their rows, or count their verdicts.
     rare_rows : int, default 2000
         A class with fewer rows goes to 2 shards, with under half as many to 4, and so on, unless it
-        has a third of all rows. 0 keeps the shards disjoint.
+        has a third of all rows. Where that would put the mean row in over 2 shards and over 40% of
+        them, the copies are halved, down to 2. 0 keeps the shards disjoint.
     shard_by : str, optional
         A column of ``X``. Rows with the same value in it share a shard, and none is copied. It is
         not learnt from unless ``keep`` names it.
