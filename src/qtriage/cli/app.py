@@ -11,31 +11,38 @@ from qtriage import __version__
 from qtriage.cli.groups import expand_groups
 from qtriage.cli.repeats import OnceCommand
 
-# Each command is the function of that name in the module beside it.
-COMMANDS = {
-    "demo": "demo",
-    "train": "train",
-    "predict": "predict",
-    "queue": "queue",
-    "drift": "drift",
-    "suggest": "suggest",
-    "check-labels": "check_labels",
-    "similar": "similar",
-    "evaluate": "evaluate",
-    "validate": "validate",
-    "tune": "tune",
-    "inspect": "inspect",
-    "extract": "extract",
-    "datasets": "datasets",
-    "forget": "forget",
-    "add": "forget",
-    "undo": "forget",
-    "log": "audit",
-    "audit": "audit",
-    "serve": "serve",
-    "export": "export",
-    "reproduce": "reproduce",
+# By job, as the help lists them. Each command is the function of that name in the module beside it.
+JOBS = {
+    "Get started": {
+        "demo": "demo",
+        "datasets": "datasets",
+        "inspect": "inspect",
+        "extract": "extract",
+    },
+    "Train and measure": {
+        "train": "train",
+        "validate": "validate",
+        "evaluate": "evaluate",
+        "tune": "tune",
+    },
+    "Use a model": {
+        "predict": "predict",
+        "queue": "queue",
+        "similar": "similar",
+        "serve": "serve",
+        "export": "export",
+    },
+    "Keep it current": {"drift": "drift", "suggest": "suggest", "check-labels": "check_labels"},
+    "Change a sharded model": {
+        "forget": "forget",
+        "add": "forget",
+        "undo": "forget",
+        "log": "audit",
+        "audit": "audit",
+    },
+    "Rerun the papers": {"reproduce": "reproduce"},
 }
+COMMANDS = {name: (job, module) for job in JOBS for name, module in JOBS[job].items()}
 
 
 def app_for(arguments: list[str]) -> typer.Typer:
@@ -48,11 +55,12 @@ def app_for(arguments: list[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in COMMANDS.keys() & arguments[:1] or COMMANDS:
-        command = getattr(import_module(f"qtriage.cli.{COMMANDS[name]}"), name.replace("-", "_"))
+        job, module = COMMANDS[name]
+        command = getattr(import_module(f"qtriage.cli.{module}"), name.replace("-", "_"))
         if isinstance(command, typer.Typer):
-            app.add_typer(command)
+            app.add_typer(command, rich_help_panel=job)
         else:
-            app.command(name, cls=OnceCommand)(expand_groups(command))
+            app.command(name, cls=OnceCommand, rich_help_panel=job)(expand_groups(command))
     return app
 
 
