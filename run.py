@@ -1,6 +1,6 @@
-"""Set up a virtual environment in .venv and run the demo, the tests or the linters in it.
+"""Set up a virtual environment in .venv and run the demo, tests, linters or docs build in it.
 
-Usage: python run.py demo | test [pytest's arguments] | test-baselines | lint
+Usage: python run.py demo | test [pytest's arguments] | test-baselines | lint | docs
 
 It needs Python 3.11 or later with pip, and installs nothing outside .venv.
 """
@@ -28,6 +28,10 @@ TASKS = {
     "lint": (
         ".[test,lint]",
         [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
+    ),
+    "docs": (
+        ".[docs]",
+        [["sphinx-build", "--fail-on-warning", "--fresh-env", "--quiet", "docs", "build/docs"]],
     ),
 }
 

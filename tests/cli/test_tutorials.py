@@ -1,4 +1,4 @@
-"""The commands of the tutorials, as they are printed but with fewer training steps."""
+"""The tutorials as they are printed, but for fewer training steps in their commands."""
 
 import io
 import re
@@ -14,20 +14,25 @@ import pytest
 DOCS = Path(__file__).parents[2] / "docs"
 
 
+def script(monkeypatch, *arguments):
+    monkeypatch.setattr("sys.argv", ["tutorial_data.py", *arguments])
+    runpy.run_path(str(DOCS / "tutorial_data.py"), run_name="__main__")
+
+
+def blocks_of(name, language):
+    page = (DOCS / "tutorials" / name).read_text("utf-8")
+    return re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
+
+
 @pytest.fixture
 def follow(qtriage, serving, monkeypatch):
     """Run a tutorial, and return what each of its commands printed."""
 
-    def script(*arguments):
-        monkeypatch.setattr("sys.argv", ["tutorial_data.py", *arguments])
-        runpy.run_path(str(DOCS / "tutorial_data.py"), run_name="__main__")
-
     def run(name):
-        script()
-        blocks = re.findall(r"```sh\n(.*?)```", (DOCS / name).read_text("utf-8"), re.DOTALL)
+        script(monkeypatch)
         printed = []
         with ExitStack() as servers:
-            for line in "".join(blocks).splitlines():
+            for line in "".join(blocks_of(name, "sh")).splitlines():
                 match shlex.split(line):
                     case ["qtriage", "serve", model, "--port", _, "&"]:
                         ask = servers.enter_context(serving(model))
@@ -41,7 +46,7 @@ def follow(qtriage, serving, monkeypatch):
                         short = "steps=100" if "--shards" in arguments else "dqn.steps=100"
                         printed.append(qtriage(command, *arguments, "--set", short))
                     case ["python", "PATH/docs/tutorial_data.py", file]:
-                        script(file)
+                        script(monkeypatch, file)
                     case ["qtriage", "drift", *arguments]:
                         printed.append(qtriage("drift", *arguments, status=6))
                     case ["qtriage", *arguments]:
@@ -55,7 +60,7 @@ def follow(qtriage, serving, monkeypatch):
 
 def test_intrusion_flows(follow):
     pytest.importorskip("onnxruntime")
-    validated, _, queued, _, alerts, *rest = follow("tutorial-flows.md")
+    validated, _, queued, _, alerts, *rest = follow("flows.md")
     assert re.search(r"malicious +12\n", validated.out)
     assert "port 4444): matched no row" in validated.err
     assert re.search(r"^1 +malicious .* 203\.0\.113\.9\d:", queued.out, re.MULTILINE)
@@ -70,7 +75,7 @@ def test_intrusion_flows(follow):
 
 
 def test_malware_families(follow):
-    *_, drifted, _, _, trained, _ = follow("tutorial-families.md")
+    *_, drifted, _, trained, _ = follow("families.md")
     assert "deviceiocontrol" in drifted.out
     assert "Trained on 610 rows" in trained.out
     assert "wiper" in trained.out
@@ -80,7 +85,7 @@ def test_malware_families(follow):
 
 
 def test_ransomware_with_erasure(follow):
-    *_, added, _, forgot, log, inspected, audited = follow("tutorial-ransomware.md")
+    *_, added, _, forgot, log, inspected, audited = follow("ransomware.md")
     record = audited.json()
     assert "Forgot 1 row" in forgot.out
     assert (record["passed"], record["rows"]) == (True, 4499)
@@ -90,3 +95,23 @@ def test_ransomware_with_erasure(follow):
     assert record["model"] in inspected.out
     assert record["model"][:12] in log.out
     assert "Added 500 rows" in added.out
+
+
+def test_notebook(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    script(monkeypatch)
+    names, shown = {}, []
+    for cell in blocks_of("python.md", "python"):
+        *statements, last = cell.splitlines()
+        exec("\n".join(statements), names)
+        shown.append(eval(last, names))
+    data, validated, importances, evaluated, drift, verdicts, effects, queue = shown
+    assert list(data.dropped) == ["src_ip"]
+    assert validated.metrics.rows == 4000
+    assert importances["share"].sum() == pytest.approx(1)
+    recalls = [each.metrics.per_class["scan"].recall for each in (validated, evaluated)]
+    assert recalls[0] > recalls[1]
+    assert drift.filter("drifted", part="column")["name"].to_list() == ["duration"]
+    assert set(verdicts["verdict"]) == {"benign", "flood"}
+    assert set(effects["feature"]) == set(data.X.columns)
+    assert queue.height == 5
