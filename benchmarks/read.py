@@ -15,9 +15,6 @@ from qtriage.readers import read_table, zeek
 from qtriage.schema.conform import conform
 from qtriage.schema.inference import infer_schema
 
-GROWN_FROM = 400_000
-"""Rows that already fill several blocks, so that a read in batches is near its peak."""
-
 # A process's own peak: getrusage would also count the parent's, which it inherits.
 _ALONE = """
 import re, sys, time
@@ -146,7 +143,7 @@ def _alone(path: Path, how: str) -> tuple[float, float]:
 
 
 def _growth(name: str, path: Path) -> list[dict]:
-    """Ten times the rows."""
+    """Ten times the rows, against the usual size."""
     body = path.read_bytes()
     rows = body if body.startswith(b"{") else body.split(b"\n", 1 + body.startswith(b"#"))[-1]
     large = path.with_suffix(".large")
@@ -172,7 +169,6 @@ def run(quick: bool) -> list[dict]:
             write(100_000 if quick else 1_000_000, path)
             results += _side_by_side(name, path)
             if sys.platform == "linux" and not quick:
-                write(GROWN_FROM, path)
                 results += _growth(name, path)
         results += reports.side_by_side(
             Path(folder) / "reports", *((500, 1) if quick else (5000, 3))

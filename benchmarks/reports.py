@@ -1,7 +1,6 @@
 """Thousands of sandbox reports to one table, beside a loop over msgspec on one core."""
 
 import os
-import resource
 import statistics
 import sys
 import time
@@ -43,7 +42,7 @@ pl.DataFrame(rows).with_columns(pl.col("api").str.split(" "))
 
 
 def report(seed: int) -> bytes:
-    """As CAPE writes one: indented, with each call's arguments, and about 0.8 MB on average."""
+    """As CAPE writes one: indented, with each call's arguments, and about 0.6 MB on average."""
     rng = np.random.default_rng(seed)
 
     def paths(root: str, count: int) -> list[str]:
@@ -99,7 +98,7 @@ def _seconds(program: str, folder: Path) -> tuple[float, float]:
     """By the clock and on the processor, with imports and with the workers from their start."""
 
     def used() -> float:
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        return os.times().children_user + os.times().children_system
 
     began, before = time.perf_counter(), used()
     command([sys.executable, "-c", program], folder)()
@@ -107,7 +106,7 @@ def _seconds(program: str, folder: Path) -> tuple[float, float]:
 
 
 def side_by_side(folder: Path, count: int, runs: int) -> list[dict]:
-    """The peer takes the calls and five counts. Ours has 35 columns, and checks each file."""
+    """The peer takes the calls and five counts. Ours has 38 columns, and checks each file."""
     write_reports(folder, count)
     taken = [[*_seconds(_OURS, folder), *_seconds(_PEER, folder)] for _ in range(runs)]
     wall, cpu, peer_wall, peer_cpu = map(statistics.median, zip(*taken, strict=True))
