@@ -27,7 +27,8 @@ autodoc_default_options = {
 autodoc_member_order = "bysource"
 autodoc_mock_imports = ["pytorch_tabnet", "torch", "transformers"]
 autodoc_typehints = "none"
-napoleon_use_ivar = True
+# The other styles garble an entry of two names, such as "roc_auc, pr_auc".
+napoleon_custom_sections = [("Attributes", "params_style")]
 napoleon_use_rtype = False
 toc_object_entries_show_parents = "hide"
 
