@@ -6,6 +6,9 @@ import numpy as np
 
 from qtriage.qlearning.network import Array
 
+_SHORT_BUFFER = 512
+"""NumPy copies rows that are shorter than its buffer, which takes longer than the arithmetic."""
+
 
 class EncodedRows(NamedTuple):
     """Numbers and category codes in a matrix, and mostly-zero inputs as CSR lists."""
@@ -74,17 +77,22 @@ def _expanded(dense: Array, expansion: Expansion) -> Array:
         cells = xp.take(dense, source, axis=1, mode="clip")
         return xp.where(cells == match, 1, xp.minimum(xp.maximum(cells * slope + shift, low), high))
     # The same in place, with a row for each input, which NumPy gathers far more quickly.
-    cells, hot = np.ascontiguousarray(dense.T)[source], np.flatnonzero(~np.isnan(match))
-    matched = cells[hot] == match[hot, None]
-    cells *= slope[:, None]
-    cells += shift[:, None]
-    clip_rows(cells, low, high)
+    cells = np.ascontiguousarray(dense.T).take(source, axis=0, mode="clip")
+    hot = np.flatnonzero(~np.isnan(match))
+    with np.errstate():  # It also restores the buffer's size.
+        np.setbufsize(_SHORT_BUFFER)
+        matched = cells[hot] == match[hot, None]
+        cells *= slope[:, None]
+        cells += shift[:, None]
+        clip_rows(cells, low, high)
     cells[hot] = matched  # An input that can match is 0 where it does not.
     return cells.T
 
 
 def clip_rows(cells: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """In place, each row to its own bounds. `np.clip` takes several times as long."""
+    """In place, each row to its own bounds. `np.clip` is quick only on unbuffered rows."""
+    if cells.shape[1] > np.getbufsize():
+        return np.clip(cells, low[:, None], high[:, None], out=cells)
     np.maximum(cells, low[:, None], out=cells)
     np.minimum(cells, high[:, None], out=cells)
     return cells

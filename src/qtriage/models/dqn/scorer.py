@@ -13,7 +13,7 @@ from qtriage.qlearning.lookup import with_lookup
 from qtriage.qlearning.network import Architecture, forward
 from qtriage.qlearning.states import EncodedRows, SparseShape, states
 
-CACHED_INPUTS = 2**17
+CACHED_INPUTS = 2**19
 """Inputs in one forward pass: few enough that a batch stays in the processor's cache."""
 DOUBLE_PRECISION_ROWS = 1024
 """The last bits of a float32 product depend on a row's place in it. Up to this many rows are
