@@ -36,3 +36,23 @@ def test_a_receipt_and_an_audit_read_as_the_commands_print_them():
     found = model.audit([3, 4])
     assert found.tables["listed"]["Status"].to_list() == ["present", "erased"]
     assert "&lt;b&gt;asked" in found._repr_html_()
+
+
+def test_the_other_shards_score_only_what_the_first_doubts_or_has_not_seen(monkeypatch):
+    size = np.random.default_rng(0).normal(size=6000)
+    X = pl.DataFrame({"size": size, "proto": ["tcp", "udp"] * 3000})
+    scorer = ShardedClassifier(n_shards=3).fit(X, size > 0).model_.scorer
+    new = {"size": [2.0, 0.0, 2.0], "proto": ["tcp", "tcp", "gre"]}
+    new = pl.DataFrame(new).cast({"size": pl.Float32})
+    voted = replace(scorer, cascade=None).score(new).probabilities
+    heights, score = [], type(scorer.shards[0]).score
+    monkeypatch.setattr(
+        type(scorer.shards[0]),
+        "score",
+        lambda own, rows: heights.append(len(rows)) or score(own, rows),
+    )
+    scores = scorer.score(new)
+    assert heights == [3, 2, 2]
+    assert scores.unseen.tolist() == [False, False, True]
+    np.testing.assert_allclose(scores.probabilities[1:], voted[1:])
+    np.testing.assert_allclose(scores.probabilities[0], voted[0], atol=0.02)

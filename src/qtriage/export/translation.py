@@ -20,9 +20,10 @@ from qtriage.export.graph import Graph, Tensor, side_by_side
 from qtriage.export.novelty import surprise
 from qtriage.export.trees import tree_probabilities
 from qtriage.models.calibration import FLOOR, LEAST_PROBABILITY, Calibration
+from qtriage.models.cascade import FULL_DOUBT, SURE_DOUBT, Cascade
 from qtriage.models.dqn.scorer import DQNScorer, Network
 from qtriage.models.familiarity import GAPS_PER_CELL, Familiarity
-from qtriage.models.fusion.scorer import FULL_DOUBT, SURE_DOUBT, FusionScorer
+from qtriage.models.fusion.scorer import FusionScorer
 from qtriage.models.model import Model
 from qtriage.models.protocol import Scorer
 from qtriage.models.sharded.scorer import ShardedScorer
@@ -81,7 +82,7 @@ def _scores(scorer: Scorer, columns: Columns) -> tuple[Tensor, Tensor]:
         case DQNScorer():
             return _network_scores(scorer, _inputs(scorer.encoder, columns))
         case ShardedScorer():
-            return _vote(scorer, [_scores(shard, columns) for shard in scorer.shards])
+            return _sharded_scores(scorer, columns)
         case FusionScorer():
             return _fusion_scores(scorer, columns)
         case TreeScorer():
@@ -122,10 +123,28 @@ def _fusion_scores(scorer: FusionScorer, columns: Columns) -> tuple[Tensor, Tens
     probabilities = _calibrated(combiner.calibration, (mean + LEAST_PROBABILITY).op("Log"))
     if cascade := scorer.cascade:
         (first,) = votes(cascade.first)
-        weighted = first * cascade.class_weights
-        sureness = weighted.reduce("ReduceMax").op("Div", weighted.reduce("ReduceSum"))
-        say = ((sureness - (1 - SURE_DOUBT)) * (-1 / (FULL_DOUBT - SURE_DOUBT))).clip(0, 1)
-        probabilities = first + say * (probabilities - first)
+        probabilities = first + _say(cascade, first) * (probabilities - first)
+    return probabilities, probabilities
+
+
+def _say(cascade: Cascade, first: Tensor) -> Tensor:
+    weighted = first * cascade.class_weights
+    sureness = weighted.reduce("ReduceMax").op("Div", weighted.reduce("ReduceSum"))
+    return ((sureness - (1 - SURE_DOUBT)) * (-1 / (FULL_DOUBT - SURE_DOUBT))).clip(0, 1)
+
+
+def _sharded_scores(scorer: ShardedScorer, columns: Columns) -> tuple[Tensor, Tensor]:
+    scores = [_scores(shard, columns) for shard in scorer.shards]
+    probabilities, values = _vote(scorer, scores)
+    if scorer.cascade is None:
+        return probabilities, values
+    first, _ = scores[scorer.cascade.first]
+    say = _say(scorer.cascade, first)
+    (encoder,) = scorer.shards[scorer.cascade.first].encoders()
+    for category in encoder.categories:
+        unseen = _coded(columns[category.column], dict.fromkeys([*category.values, ""], 0), 1)
+        say = say.unless(unseen.test("Equal", 1), 1)
+    probabilities = first + say * (probabilities - first)
     return probabilities, probabilities
 
 

@@ -13,18 +13,18 @@ from qtriage.decision.fitting import Evidence
 from qtriage.decision.reward import Reward
 from qtriage.decision.scores import HeldOut
 from qtriage.errors import SettingsError
+from qtriage.models.cascade import Cascade
 from qtriage.models.cross_fit import cross_fit, fit_side_by_side
 from qtriage.models.dqn.learner import DQNLearner
 from qtriage.models.dqn.scorer import DQNScorer
 from qtriage.models.fusion.comparing import COMBINER, VOTE, Entry, compare, errs_in_a_pattern
 from qtriage.models.fusion.members import described, named_members
-from qtriage.models.fusion.scorer import Cascade, Ensemble, FusionScorer, Member
+from qtriage.models.fusion.scorer import Ensemble, FusionScorer, Member
 from qtriage.models.fusion.settings import blaming, part, resolve
 from qtriage.models.fusion.voting import fit_vote, voting_weights
 from qtriage.models.protocol import Fitted, Learner
 from qtriage.models.trees.learner import TreeLearner
 from qtriage.progress import Progress
-from qtriage.qlearning.rewards import power
 from qtriage.readers.table import Kind
 
 _COMBINER = {
@@ -37,7 +37,6 @@ _COMBINER = {
     "l1_decay": 0.0,
 }
 _COMBINER_FOLDS = 4
-_DOUBT_EXPONENT = 0.25
 
 
 class FittedMembers(NamedTuple):
@@ -207,7 +206,7 @@ def _cascade(members: FittedMembers) -> Cascade | None:
     networks = [at for at, scorer in enumerate(scorers) if isinstance(scorer, DQNScorer)]
     if not networks or len(scorers) == 1:
         return None
-    return Cascade(networks[0], power(members.counts, _DOUBT_EXPONENT).diagonal().copy())
+    return Cascade.of(networks[0], members.counts)
 
 
 LEARNER = FusionLearner

@@ -8,11 +8,10 @@ from msgspec import Struct
 
 from qtriage.decision.scores import Scores, jointly
 from qtriage.models.calibration import LEAST_PROBABILITY, Calibration
+from qtriage.models.cascade import Cascade, with_vote
 from qtriage.models.dqn.scorer import DQNScorer
 from qtriage.models.protocol import Scorer
 from qtriage.models.trees.scorer import TreeScorer
-
-SURE_DOUBT, FULL_DOUBT = 0.02, 0.05
 
 
 class Votes(NamedTuple):
@@ -67,23 +66,6 @@ def log_mean(weights: np.ndarray, votes: np.ndarray) -> np.ndarray:
     return np.asarray(np.log(np.einsum("v,vij->ij", weights, votes) + LEAST_PROBABILITY))
 
 
-class Cascade(Struct, frozen=True):
-    """One member scores every row, and the others only those on which it is unsure."""
-
-    first: int
-    class_weights: np.ndarray
-    """Under which its doubt is measured, so that a faint sign of a rare class counts."""
-
-    def say(self, probabilities: np.ndarray) -> np.ndarray:
-        """(rows, 1): the vote's share in each row's result. It rises with the doubt to 1."""
-        weighted = np.ascontiguousarray(probabilities.T) * self.class_weights[:, None]
-        doubt = 1 - weighted.max(axis=0) / weighted.sum(axis=0)
-        return np.asarray(((doubt - SURE_DOUBT) / (FULL_DOUBT - SURE_DOUBT)).clip(0, 1)[:, None])
-
-    def blend(self, first: np.ndarray, voted: np.ndarray) -> np.ndarray:
-        return np.asarray(first + self.say(first) * (voted - first))
-
-
 class Candidate(Struct, frozen=True):
     """How one way of combining did on held-out training rows."""
 
@@ -106,19 +88,17 @@ class FusionScorer(Struct, Scorer, frozen=True, tag="fusion"):
             votes, unseen, review = self.ensemble.votes(features)
             scores = self.combiner.score(self.ensemble.states(votes))
             return scores._replace(unseen=unseen, review=review)
-        if self.cascade is None:
-            return self._vote(self.combiner, features, {})
-        first = self.ensemble.members[self.cascade.first].folds[0].score(features)
-        unsure = np.flatnonzero(self.cascade.say(first.probabilities))
-        if not len(unsure):
-            return first._replace(values=first.probabilities)
-        own = first.probabilities[unsure]
-        known = Votes(own[None], first.unseen[unsure], first.review[unsure])
-        rows = features if len(unsure) == features.height else features[unsure]
-        voted = self._vote(self.combiner, rows, {self.cascade.first: known})
-        probabilities = first.probabilities.copy()
-        probabilities[unsure] = self.cascade.blend(own, voted.probabilities)
-        return first._replace(probabilities=probabilities, values=probabilities)
+        vote, cascade = self.combiner, self.cascade
+        if cascade is None:
+            return self._vote(vote, features, {})
+
+        def voted(own: Scores, rows: pl.DataFrame) -> Scores:
+            known = Votes(own.probabilities[None], own.unseen, own.review)
+            scores = self._vote(vote, rows, {cascade.first: known})
+            return scores._replace(unseen=own.unseen, review=own.review)
+
+        first = self.ensemble.members[cascade.first].folds[0].score(features)
+        return with_vote(first, cascade.say(first.probabilities), features, voted)
 
     def weighted_members(self, vote: WeightedVote) -> dict[int, np.ndarray]:
         """The weights of each member's voters, leaving out the members that have none."""

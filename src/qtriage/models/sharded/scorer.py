@@ -7,6 +7,7 @@ from msgspec import Struct
 from qtriage.decision.policy import Policy
 from qtriage.decision.scores import Scores, jointly
 from qtriage.models.calibration import LEAST_PROBABILITY, softmax
+from qtriage.models.cascade import Cascade, with_vote
 from qtriage.models.protocol import Scorer
 from qtriage.models.sharded.settings import Aggregation
 
@@ -20,11 +21,24 @@ class ShardedScorer(Struct, Scorer, frozen=True, tag="sharded"):
     """Where each shard decides for itself, as in a majority vote, its rewards."""
     geometric: bool
     """How probabilities are pooled. One shard that doubts a class can sink its geometric mean."""
+    cascade: Cascade | None = None
 
     def score(self, features: pl.DataFrame) -> Scores:
+        if self.cascade is None:
+            return self._vote(features, {})
+        number = self.cascade.first
+        first = self.shards[number].score(features)
+        say = self.cascade.say(first.probabilities)
+        # Another shard may know what this one has never seen.
+        say[first.unseen | first.review.is_not_null().to_numpy()] = 1
+        return with_vote(first, say, features, lambda own, rows: self._vote(rows, {number: own}))
+
+    def _vote(self, features: pl.DataFrame, known: dict[int, Scores]) -> Scores:
         own = [
-            Policy(rewards).apply(shard.score(features), features)
-            for shard, rewards in zip(self.shards, self.shard_rewards, strict=True)
+            Policy(rewards).apply(known.get(number) or shard.score(features), features)
+            for number, (shard, rewards) in enumerate(
+                zip(self.shards, self.shard_rewards, strict=True)
+            )
         ]
         probabilities, values = [each.probabilities for each in own], [each.values for each in own]
         mean = self._geometric(probabilities) if self.geometric else self._mean(probabilities)

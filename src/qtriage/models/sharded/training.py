@@ -14,8 +14,10 @@ from qtriage.decision.novelty import Novelty
 from qtriage.decision.policy import Policy
 from qtriage.decision.reward import LIKELIEST_CLASS, Reward
 from qtriage.decision.scores import HeldOut
+from qtriage.models.cascade import Cascade
 from qtriage.models.cross_fit import out_of_fold
 from qtriage.models.dqn.learner import Checkpoint, DQNLearner
+from qtriage.models.dqn.scorer import DQNScorer
 from qtriage.models.one_class.fitting import fit_one_class
 from qtriage.models.protocol import Scorer
 from qtriage.models.sharded.scorer import ShardedScorer
@@ -98,13 +100,17 @@ def aggregate(
     # Stored arrays come back row by row, and the last bit of a sum follows the layout.
     joined = (np.ascontiguousarray(np.concatenate(part)) for part in zip(*scored, strict=True))
     held_out = HeldOut(*joined) if scored else None
+    # Without copies, a shard knows a rare class too poorly to be given a veto on it.
+    geometric = reward not in (None, LIKELIEST_CLASS) and sharding.rare_rows > 0
+    # Nor can it speak for the others, as a network that has met every class can.
+    leads = geometric and isinstance(shards[0].scorer, DQNScorer) and counts[0].all()
     scorer = ShardedScorer(
         shards=[shard.scorer for shard in shards],
         counts=counts,
         vote=sharding.vote,
         shard_rewards=[shard.own_rewards for shard in shards],
-        # Without copies, a shard knows a rare class too poorly to be given a veto on it.
-        geometric=reward not in (None, LIKELIEST_CLASS) and sharding.rare_rows > 0,
+        geometric=geometric,
+        cascade=Cascade.of(0, counts.sum(axis=0)) if leads and len(shards) > 1 else None,
     )
     evidence, novelties = Evidence(reward, held_out), [shard.novelty for shard in shards]
     policy, notes = fit_policy(
