@@ -13,7 +13,7 @@ from qtriage import __version__
 
 Toolchain = dict[str, str]
 
-TRAINING = "8140bbda"
+TRAINING = "76b4a509"
 """Changes when training does: two installs from git can share a version, and train differently.
 
 It is the digest of the pinned models in tests/golden, whose script rewrites it.

@@ -18,8 +18,9 @@ def hash_cells(cells: pl.DataFrame, exact: bool = True) -> np.ndarray:
     `exact`, all numbers that round to one float hash alike, as they did in release 0.1.0.
     """
     hashes, bits_of = np.zeros(cells.height, np.uint64), partial(_named_bits, exact=exact)
+    columns = cells.get_columns()
     for some in range(0, cells.width, 16):  # All at once would take as much memory as the cells.
-        hashes += sum(map_columns(bits_of, cells.get_columns()[some : some + 16]))
+        hashes += sum(map_columns(bits_of, columns[some : some + 16]))
     return hashes
 
 

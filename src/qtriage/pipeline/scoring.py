@@ -122,6 +122,7 @@ def _judged(model: Model, features: pl.DataFrame) -> tuple[Scores, Oddities]:
 
 
 def _judged_once(model: Model, features: pl.DataFrame) -> tuple[Scores, Oddities]:
+    features = features.rechunk()  # Rows are gathered several times as quickly from one chunk.
     distinct, places = _distinct(features)
     scores, (blank, *faults) = _judged(model, features[distinct])
     marks = ({name: rows[places] for name, rows in fault.items()} for fault in faults)
