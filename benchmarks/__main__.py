@@ -10,7 +10,7 @@ import sys
 from importlib import import_module
 
 NAMES = ["quality", "traces", "fit", "engine", "gpu", "sharding", "forget"]
-NAMES += ["read", "predict", "serve", "memory", "decisions", "shapes"]
+NAMES += ["read", "predict", "serve", "memory", "decisions", "shapes", "commands"]
 NAMES += ["queues", "labelling", "doubtful_labels", "novelty", "drift"]
 
 

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.measuring import median_seconds, result
+from benchmarks.measuring import command, median_seconds, result
 from benchmarks.tasks import load_task, task_file
 from benchmarks.xgboost_service import Pipeline
-from qtriage import FusionClassifier
+from qtriage import FusionClassifier, ShardedClassifier
 
 OURS = [sys.executable, "-m", "qtriage"]
 PEER = [sys.executable, str(Path(__file__).with_name("xgboost_service.py"))]
@@ -42,6 +42,11 @@ def measure(folder: Path, many: int, runs: int) -> list[dict]:
         flows[np.arange(rows) % len(flows)].write_csv(data)
         seconds = median_seconds(*calls, runs=runs)
         results.append(result("predict", f"{case}, {rows:,} rows", *seconds, "s", target))
+    task = load_task("nsl-kdd")
+    ShardedClassifier(n_shards=5).fit(task.X, task.y).save(folder / "sharded")
+    sharded = command(OURS, "predict", folder / "sharded", data, "-o", out)
+    seconds = median_seconds(sharded, calls[1], runs=runs)
+    results.append(result("sharded predict", f"5 shards, {many:,} rows", *seconds, "s", "2.5x"))
     return [*results, stream(folder, flows.head(50))]
 
 

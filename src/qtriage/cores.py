@@ -1,6 +1,6 @@
 """How many cores a run may use, and the threads that it runs on them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -65,6 +65,20 @@ def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item]) ->
         return list(map(function, items))
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(function, items))
+
+
+def map_while_reading(
+    work: Callable[[Item], Result], batches: Iterable[Item]
+) -> Generator[Result, None, None]:
+    """Work on each batch while the next is read. No third is held, since batches are large."""
+    with helper_thread() as helper:
+        running: Future[Result] | None = None
+        for batch in batches:
+            finished = [running.result()] if running else []
+            running = helper.submit(work, batch)
+            yield from finished
+        if running:
+            yield running.result()
 
 
 def helper_thread() -> Executor:

@@ -6,6 +6,7 @@ from typing import BinaryIO
 
 import polars as pl
 
+from qtriage.cores import map_while_reading
 from qtriage.decision.novelty import NOVELTY_DECIMALS
 from qtriage.errors import SettingsError
 from qtriage.pipeline import siem
@@ -18,6 +19,7 @@ from qtriage.pipeline.watching import Loaded
 from qtriage.progress import RowsDone
 from qtriage.readers import Paths, ReadOptions, Table
 from qtriage.readers.names import distinct_names, match_names
+from qtriage.readers.walk import as_paths, is_stream
 from qtriage.wording import counted, listed
 
 _DECIMALS = 6
@@ -51,11 +53,17 @@ def predict(
 ) -> "Writer":
     """Write one line for each row, in order. Each batch is scored by the model of that moment."""
     writer = Writer(out, reading, current())
-    for table in batches_for(writer.loaded.model, paths, reading, progress):
+
+    def write(table: Table) -> None:
         writer.follow(current())
         # Through text, so that a closed pipe or a full disk is Python's own error.
         out.file.write(writer.lines(table).encode())
         out.file.flush()
+
+    # A stream's next batch may be long in coming, and an error must not wait for it.
+    each = map if is_stream(as_paths(paths)) else map_while_reading
+    for _ in each(write, batches_for(writer.loaded.model, paths, reading, progress)):
+        pass
     return writer
 
 

@@ -1,7 +1,6 @@
 """Batches of rows to a ranked queue, in bounded memory."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -13,7 +12,7 @@ import polars as pl
 from qtriage.analyst.queue import groups
 from qtriage.analyst.queue.layout import Layout
 from qtriage.analyst.queue.spill import Spill
-from qtriage.cores import helper_thread, map_in_threads
+from qtriage.cores import map_in_threads, map_while_reading
 from qtriage.errors import DataError, SettingsError
 from qtriage.models.model import Model
 from qtriage.pipeline.lines import as_csv, as_json_lines
@@ -83,7 +82,8 @@ def rank(
         model.novelties()
     with ExitStack() as stack:
         scoring = _Scoring(model, Threats.of(model, benign), by, ReadOptions(id=id), Spill(stack))
-        lines = stack.enter_context(closing(_beside_reading(scoring.lines, tables)))
+        scored = stack.enter_context(closing(map_while_reading(scoring.lines, tables)))
+        lines = (each for each in scored if each is not None)
         first = next(lines, None)
         if first is None or (layout := scoring.layout) is None:
             raise DataError(" ".join(["The data has no rows to rank.", *scoring.tally.notes()]))
@@ -178,20 +178,6 @@ class _Scoring:
         if not self.threats.benign:
             warnings.append(f"{self.threats.unknown_benign()}. If one is, pass it as `benign`.")
         return warnings
-
-
-def _beside_reading(
-    work: Callable[[Table], pl.DataFrame | None], tables: Iterable[Table]
-) -> Generator[pl.DataFrame, None, None]:
-    """Work on each batch while the next is read. No third is held, since batches are large."""
-    with helper_thread() as worker:
-        running: Future[pl.DataFrame | None] = worker.submit(lambda: None)
-        for table in chain(tables, [None]):
-            done = running.result()
-            if table is not None:
-                running = worker.submit(work, table)
-            if done is not None:
-                yield done
 
 
 def _whole_groups(
