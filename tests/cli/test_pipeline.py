@@ -104,7 +104,7 @@ def test_an_operating_point_costs_a_fusion_no_more_training(flows, monkeypatch):
 def test_options_that_belong_to_the_dqn_mean_the_dqn(
     qtriage, saved, flows, monkeypatch, options, model
 ):
-    def refuse(specification, *_):
+    def refuse(specification, *_, **options):
         raise DataError(f"It is {specification.learner.model}.")
 
     monkeypatch.setattr("qtriage.pipeline.fitting.fit", refuse)
