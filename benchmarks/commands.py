@@ -26,9 +26,9 @@ TRAINS = ("validate", "check-labels")
 
 def run(quick: bool) -> list[dict]:
     warnings.simplefilter("ignore")
-    sizes = [(2000, 1)] if quick else [(2000, 3), (200_000, 1)]
+    sizes = [KNOWN_ROWS] if quick else [KNOWN_ROWS, 200_000]
     with tempfile.TemporaryDirectory() as name:
-        return [row for rows, runs in sizes for row in measure(Path(name), rows, runs)]
+        return [row for rows in sizes for row in measure(Path(name), rows)]
 
 
 def jobs(folder: Path) -> dict[str, tuple[list[object], Callable[[], object]]]:
@@ -56,7 +56,8 @@ def jobs(folder: Path) -> dict[str, tuple[list[object], Callable[[], object]]]:
     }
 
 
-def measure(folder: Path, rows: int, runs: int) -> list[dict]:
+def measure(folder: Path, rows: int) -> list[dict]:
+    """Each is timed once. On the small table, Python first runs it untimed, for its imports."""
     flows = pl.DataFrame(shapes.flows(rows, CLASSES, COLUMNS).to_dict("list"))
     flows.write_csv(data := folder / "rows.csv")
     flows.head(KNOWN_ROWS).write_csv(folder / "known.csv")
@@ -75,14 +76,16 @@ def measure(folder: Path, rows: int, runs: int) -> list[dict]:
         train,
         lambda: peer.shares(pd.read_csv(data, dtype=peer.types).drop(columns="label")),
     )
-    floors = {"command": median_seconds(*script, runs=runs)}
-    floors["Python"] = median_seconds(*in_python, runs=runs)
+    floors = {"command": median_seconds(*script, runs=1)}
+    floors["Python"] = median_seconds(*in_python, runs=1)
     results = []
     for name, (arguments, function) in jobs(folder).items():
+        if rows == KNOWN_ROWS:
+            function()
         program = [*OURS, *name.split(), *map(str, arguments)]
         calls = partial(subprocess.run, program, check=True, capture_output=True), function
         for (door, (training, scoring)), own in zip(
-            floors.items(), median_seconds(*calls, runs=runs), strict=True
+            floors.items(), median_seconds(*calls, runs=1), strict=True
         ):
             floor = training if name in TRAINS else scoring
             results.append(result("commands", f"{rows:,} rows, {name}, {door}", own, floor, "s"))

@@ -14,7 +14,7 @@ from benchmarks.measuring import result
 from benchmarks.timelines import apigraph_months, mlran_families
 from qtriage import FusionClassifier, suggest
 
-YEARS, BUDGETS, TARGET_BUDGET = (2013, 2014, 2015), (10, 25, 50, 100, 200), 50
+YEARS, BUDGETS, TARGET_BUDGET = (2013, 2014, 2015), (50, 200), 50
 FAMILY_PERIODS, FAMILY_BUDGET, SEEDS = 7, 10, 3
 
 Step = Callable[[pl.DataFrame, pl.DataFrame, int, int], tuple[np.ndarray, np.ndarray]]

@@ -55,7 +55,7 @@ def labelled(table: pd.DataFrame, labels: np.ndarray) -> pd.DataFrame:
 
 SHAPES = {
     "200 rows": partial(flows, 200),
-    "5 million rows": partial(flows, 5_000_000),
+    "2 million rows": partial(flows, 2_000_000),
     "30,000 columns": partial(flags, 1000, 30_000),
     "60 classes": partial(flows, 30_000, 60, 30),
     "million-call traces": partial(traces, 12, 1_000_000),

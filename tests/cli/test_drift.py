@@ -108,3 +108,9 @@ def test_the_server_reports_the_drift_of_its_recent_rows(serving, later, model):
         lines = set(ask("/metrics").text.split("\n"))
     assert {"qtriage_drift 1.0", "qtriage_drift_rows 2048.0"} <= lines
     assert 'qtriage_drifted{name="duration",part="column"} 1.0' in lines
+
+
+def test_rows_that_were_generated_with_seed_0_are_sampled_fairly():
+    X = pl.DataFrame({"size": np.random.default_rng(0).random(30_000)})
+    model = DQNClassifier(steps=40).fit(X, X["size"] > 0.5)
+    assert not drift(model, X)["drifted"].any()

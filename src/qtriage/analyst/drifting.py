@@ -10,6 +10,7 @@ import polars as pl
 
 from qtriage.analyst.inputs import model_of, tables_of
 from qtriage.analyst.rows import Batches
+from qtriage.data.sampling import row_draws
 from qtriage.display import Block, Displayed, Grid
 from qtriage.docstrings import with_shared_parameters
 from qtriage.evaluation.drift import Drift, measure_drift
@@ -114,7 +115,7 @@ def drift(model: Any, data: Any, **options: Any) -> pl.DataFrame:
 
 def drift_of(model: Model, tables: Iterable[Table]) -> tuple[Drift, int]:
     """The drift of a random sample, and the number of rows that it was drawn from."""
-    batches, generator = Batches(model, tables), np.random.default_rng(0)
+    batches, generator = Batches(model, tables), row_draws()
     sample, draws = pl.DataFrame(), np.zeros(0)
     for _, features in batches:
         draws = np.append(draws, generator.random(features.height))

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from qtriage.models.specification import Specification
     from qtriage.pipeline.redeciding import Override
 
-_LEARNING, _FORGETTING, _DECIDING = "Learning", "Forgetting", "Operating point"
+_LEARNING, _FORGETTING, _DECIDING = "Learning", "Forgetting", "Decision"
 
 
 def _sharding(
@@ -90,7 +90,9 @@ def _specification(
     ] = None,
     settings: Annotated[
         list[str] | None,
-        option(_LEARNING, "NAME=VALUE", "Any setting, such as steps=500. Repeatable.", "--set"),
+        option(
+            _LEARNING, "NAME=VALUE", "Any setting, as JSON or text: steps=500. Repeatable.", "--set"
+        ),
     ] = None,
     tuned: Annotated[
         Path | None,

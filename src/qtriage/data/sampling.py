@@ -90,3 +90,8 @@ def distinct_sample(
     return rows[first[kept]], summed * np.bincount(labels, weights)[own] / np.bincount(own, summed)[
         own
     ]
+
+
+def row_draws() -> np.random.Generator:
+    """For a sample of a file's rows. Seed 0 would repeat the draws that made generated data."""
+    return np.random.default_rng(list(b"qtriage"))

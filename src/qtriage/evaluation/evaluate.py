@@ -10,6 +10,7 @@ import polars as pl
 
 from qtriage.data.profile import PROFILED_ROWS
 from qtriage.data.roles import find_id, find_target
+from qtriage.data.sampling import row_draws
 from qtriage.decision.scores import review_verdict
 from qtriage.display import Block, Displayed, Grid, as_json_values
 from qtriage.errors import DataError
@@ -93,7 +94,7 @@ class Sample:
     """A bounded random sample of the rows that pass, and a few more of each rare verdict."""
 
     def __init__(self) -> None:
-        self._generator = np.random.default_rng(0)
+        self._generator = row_draws()
         self._tables: list[Table] = []
         self._draws = pl.DataFrame(schema={"draw": pl.Float64, "verdict": pl.String})
 

@@ -71,7 +71,8 @@ def tune(
         The class of each row.
     space : str or mapping, default "default"
         ``"default"``, ``"fusion-paper"`` for that paper's Table 1, or a mapping from settings to
-        lists of choices or Optuna's ranges.
+        lists of choices or Optuna's ranges. A fusion's parts have dotted names, such as
+        ``"trees.max_depth"``. Under that paper's preset, ``"default"`` is its Table 1 too.
     trials : int, optional
         The trials in all, pruned ones included. Without this or ``seconds``, 50.
     seconds : float, optional

@@ -56,7 +56,8 @@ class DQNClassifier(Classifier):
         size, or nothing. It needs a discount.
     hidden : sequence of int, default (64, 192)
         The widths of the ReLU layers, of which the first sets most of the cost. With a loss other
-        than cross-entropy the default is (128, 128).
+        than cross-entropy the default is (128, 128). A shard with few classes gets as little as
+        (32, 96).
     dueling : bool, default False
         Split the head into a value and advantages: ``Q = V + A - mean(A)``.
     conv_filters : int, default 0
@@ -132,7 +133,7 @@ class DQNClassifier(Classifier):
         With cross-entropy, the last share of the steps, which also trains on the held-out rows.
     max_rows : int, default 1000000
         Past this, the largest classes are sampled down to a common size, and weighted by their true
-        counts.
+        counts. Shards share the default among them, down to 250,000 each.
     scaling : {"log_range", "log", "standard", "none"}, default "log_range"
         How numbers are scaled: their logarithm to a range of 2, their logarithm standardised, they
         themselves standardised, or not at all. With another loss than cross-entropy the default is

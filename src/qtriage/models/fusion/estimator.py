@@ -47,6 +47,7 @@ class FusionClassifier(Classifier):
         The share of each class that is held out, up to 20,000 rows in all.
     cascade : bool, default True
         Let the network score every row, and the trees only those on which it is unsure.
+        With ``folds``, every member scores every row.
     states : {"log", "probabilities"}, default "log"
         Whether the combining network sees the logarithms of the probabilities, or those themselves.
     stages : int, default 1

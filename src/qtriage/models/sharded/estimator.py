@@ -62,7 +62,8 @@ class ShardedClassifier(Classifier):
         The stages of a DQN's training, with a checkpoint after each. A change restarts at its row's
         slice.
     vote : {"mean", "majority"}, default "mean"
-        Weigh the shards' scores by their rows, or count their verdicts.
+        Weigh the shards' scores by their rows, or count their verdicts. Where rare rows are copied,
+        the mean is geometric, and the first network alone scores the rows on which it is sure.
     rare_rows : int, default 2000
         A class with fewer rows goes to 2 shards, with under half as many to 4, and so on, unless it
         has a third of all rows. Where that would put the mean row in over 2 shards and over 40% of
