@@ -1,7 +1,6 @@
 """Counts and lists inside messages."""
 
 from collections.abc import Collection, Mapping
-from itertools import islice
 
 import numpy as np
 
@@ -22,12 +21,18 @@ def listed(names: Collection[str]) -> str:
     >>> listed(["a", "b"]), listed({"a": 1200})
     ("'a', 'b'", "'a' (1,200)")
     """
-    shown = (
-        f"{name!r} ({names[name]:,})" if isinstance(names, Mapping) else repr(name)
-        for name in islice(names, _SHOWN)
-    )
-    more = f" and {len(names) - _SHOWN:,} more" if len(names) > _SHOWN else ""
-    return ", ".join(shown) + more
+    if isinstance(names, Mapping):
+        return first_few([f"{name!r} ({count:,})" for name, count in names.items()])
+    return first_few(list(map(repr, names)))
+
+
+def first_few(phrases: list[str]) -> str:
+    """
+    >>> first_few(list("abcdefghij"))
+    'a, b, c, d, e, f, g, h and 2 more'
+    """
+    more = f" and {len(phrases) - _SHOWN:,} more" if len(phrases) > _SHOWN else ""
+    return ", ".join(phrases[:_SHOWN]) + more
 
 
 def percent(share: float) -> str:

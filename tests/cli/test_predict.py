@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 
@@ -141,3 +142,13 @@ def test_predict_loads_no_training_library_and_ends_quietly_at_a_closed_pipe(sav
     imported = {line.rpartition("|")[2].strip() for line in lines}
     assert "polars" in imported
     assert imported.isdisjoint({"jax", "sklearn", "scipy", "xgboost", "matplotlib", "pandas"})
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+def test_ctrl_c_ends_a_wait_for_a_full_pipe(flows, model, tmp_path):
+    pl.concat([flows] * 10).write_csv(data := tmp_path / "many.csv")
+    command = [sys.executable, "-m", "qtriage", "predict", model, data]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.read(1)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(timeout=30) == 130

@@ -101,6 +101,11 @@ def test_another_alphabet_is_read_from_unicode_and_never_as_cp1252(read, word, c
         read(text.encode(code_page))
 
 
+def test_quotation_marks_beside_accents_are_no_other_alphabet(read):
+    table = read("note,label\n„süß“…,a\n«été»,b\n".encode("cp1252"))
+    assert table.cells["note"].to_list() == ["„süß“…", "«été»"]
+
+
 def test_a_damaged_file_that_is_marked_as_utf_8_is_not_read_as_cp1252(read):
     with pytest.raises(DataError, match="Save it as UTF-8"):
         read(CLEAN.encode("utf-8-sig") + b"8,1,K\xf6ln,ok\n")

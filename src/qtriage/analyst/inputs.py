@@ -47,7 +47,7 @@ def labelled_table(data: Any, y: Any, reading: ReadOptions, model: Model | None 
     if are_paths(data):
         table = read_table(data, unmapped)
     else:
-        table = concatenate(_tables_in(data, unmapped, model, with_index=y is None))
+        table = concatenate(_tables_in(data, unmapped, model, with_index=y is None or bool(model)))
     if y is None:
         return table
     named = replace(reading, target=reading.target or table.target)

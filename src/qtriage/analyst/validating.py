@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import polars as pl
@@ -20,6 +21,7 @@ from qtriage.models.specification import Specification
 from qtriage.readers import ReadOptions, Table
 from qtriage.readers.names import distinct_names
 from qtriage.readers.walk import as_paths
+from qtriage.schema.frames import index_names
 
 
 @with_shared_parameters
@@ -90,6 +92,9 @@ def validate(
             continue
         if split != "auto":
             raise SettingsError("Give only one of split, groups and times.")
+        keys = str(keys) if isinstance(keys, Integral) else keys
+        if isinstance(keys, str) and y is not None and keys in index_names(data):
+            keys = data.index.get_level_values(keys).to_series()
         if not isinstance(keys, str):
             name = distinct_names([*table.cells.columns, f"{kind}s"])[-1]
             cells = table.cells.with_columns(column_for(table, keys, f"{kind}s").alias(name))

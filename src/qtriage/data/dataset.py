@@ -75,7 +75,8 @@ class Dataset(Displayed):
     X : polars.DataFrame
         The features, typed as a model will read them.
     y : polars.Series or None
-        The labels as text, or None for data that has none.
+        The labels, or None for data that has none. They are text, unless a frame's were numbers or
+        booleans.
     ids : polars.Series or None
         The name of each row, if the data has a column of ids.
     others : polars.DataFrame
@@ -172,6 +173,7 @@ def read(
     reading = ReadOptions(**options, name_files=True)
     as_read, captures = _read(data, reading)
     table = assign_roles(as_read, reading, ColumnChoice.of(drop, keep))
+    label_type = None if are_paths(data) else as_read.cells.schema.get(table.target or "")
     if has_labels := table.labels.count() > 0:
         if captures is not None:
             captures = captures.gather(labelled_numbers(as_read, table))
@@ -191,7 +193,7 @@ def read(
     read_as = replace(table.take(np.arange(0)), cells=names, excluded=dropped, notes=())
     return Dataset(
         X=_features(typed, read_as, _other_ids(table, dropped)),
-        y=table.labels.alias(table.target or "") if has_labels else None,
+        y=_in_type(table.labels, label_type).alias(table.target or "") if has_labels else None,
         ids=None if table.ids is None else table.ids.cast(pl.String),
         others=pl.DataFrame([cells[name] for name in dropped] or None, height=cells.height),
         dropped=dropped,
@@ -212,6 +214,13 @@ def _read(data: Any, reading: ReadOptions) -> tuple[Table, pl.Series | None]:
         )
     table = recognised(frame_table(data), reading)
     return concatenate(with_side_files(iter([table]), reading)), None
+
+
+def _in_type(labels: pl.Series, dtype: pl.DataType | None) -> pl.Series:
+    """Predictions are compared with the caller's own column."""
+    if dtype == pl.Boolean:
+        return labels == "true"
+    return labels.cast(dtype) if dtype is not None and dtype.is_numeric() else labels
 
 
 def _other_ids(table: Table, dropped: dict[str, str]) -> pl.DataFrame | None:

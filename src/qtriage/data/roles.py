@@ -27,8 +27,9 @@ class ColumnChoice:
 
     @classmethod
     def of(cls, drop: Sequence[str], keep: Sequence[str]) -> "ColumnChoice":
-        """Python's callers may give one name bare."""
-        return cls(*([names] if isinstance(names, str) else names for names in (drop, keep)))
+        """Python's callers may give one name bare, and pandas' numbers for names."""
+        lists = ([names] if np.isscalar(names) else names for names in (drop, keep))
+        return cls(*(list(map(str, names)) for names in lists))
 
 
 def read_with_roles(paths: Paths, reading: ReadOptions, choice: ColumnChoice) -> Table:

@@ -8,7 +8,7 @@ from qtriage.errors import SettingsError
 from qtriage.readers import ReadOptions, Table
 from qtriage.readers.parquet import flattened
 from qtriage.readers.roles import with_roles
-from qtriage.schema.frames import as_frame
+from qtriage.schema.frames import as_frame, index_names
 
 
 def are_paths(data: Any) -> bool:
@@ -19,9 +19,8 @@ def are_paths(data: Any) -> bool:
 
 def frame_table(frame: Any, with_index: bool = True) -> Table:
     """Records are flattened, and a pandas index that has a name becomes a column."""
-    if with_index and hasattr(frame, "iloc") and any(frame.index.names):
-        named = [name for name in frame.index.names if name]
-        frame = frame.reset_index([name for name in named if name not in frame])
+    if with_index and (named := index_names(frame)):
+        frame = frame.reset_index(named)
     return Table(flattened(as_frame(frame), "the frame"))
 
 

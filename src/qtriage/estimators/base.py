@@ -36,6 +36,7 @@ from qtriage.pipeline.redeciding import Override
 from qtriage.pipeline.scoring import Tally, features_of, parts, score
 from qtriage.readers.names import match_names
 from qtriage.readers.table import Kind, Table
+from qtriage.schema.frames import index_names
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -173,6 +174,8 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     def _table(self, X: Any) -> Table:
         """X under the model's column names: matched by name where both have names."""
         check_is_fitted(self)
+        if learnt := [name for name in index_names(X) if name in self._columns]:
+            X = X.reset_index(learnt)
         schema = self.model_.schema
         has_lists = bool(schema.lists) or "calls" in schema.kinds.values()
         only_lists = has_lists and len(self._columns) == 1

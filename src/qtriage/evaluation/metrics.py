@@ -7,7 +7,6 @@ import msgspec
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from sklearn.metrics import average_precision_score, roc_auc_score
 
 from qtriage.evaluation.rankings import Rankings
 from qtriage.schema.labels import class_counts
@@ -188,11 +187,7 @@ class Totals:
             return None, None
         if ranking is None:  # The model lacks the class. This is what any constant score gets.
             return 0.5, share
-        members, scores, rows = ranking
-        return (
-            float(roc_auc_score(members, scores, sample_weight=rows)),
-            float(average_precision_score(members, scores, sample_weight=rows)),
-        )
+        return ranking.areas()
 
 
 def measure(outcomes: Outcomes) -> Metrics:

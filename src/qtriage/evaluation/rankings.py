@@ -21,6 +21,21 @@ class Ranking(NamedTuple):
     rows: ArrayLike | None = None
     """How many each entry stands for, if not one."""
 
+    def areas(self) -> tuple[float, float]:
+        """The area under the ROC curve, and the average precision.
+
+        scikit-learn gives the same, but takes longer to import than most files take to score.
+        """
+        distinct, level = np.unique(self.scores, return_inverse=True)
+        members, rows = np.asarray(self.members, bool), 1 if self.rows is None else self.rows
+        hits, false_alarms = (
+            np.bincount(level, side * np.asarray(rows), len(distinct))[::-1]
+            for side in (members, ~members)
+        )
+        caught, raised = hits.cumsum(), false_alarms.cumsum()
+        auc = false_alarms @ (caught - hits / 2) / (caught[-1] * raised[-1])
+        return float(auc), float(hits @ (caught / (caught + raised)) / caught[-1])
+
 
 class Rankings(Mapping[str, Ranking]):
     """Those of the classes that have rows on both sides, the rarest first."""

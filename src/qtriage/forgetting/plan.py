@@ -18,6 +18,7 @@ from qtriage.models.sharded.shard_rule import class_copies
 from qtriage.models.sharded.training import sharding_of
 from qtriage.models.specification import Specification
 from qtriage.schema.columns import Schema
+from qtriage.wording import first_few
 from qtriage.workers import toolchain
 
 INFERRED_ROWS = 2**14
@@ -33,7 +34,7 @@ class Plan(Struct, frozen=True):
 
     def notes(self) -> list[str]:
         pairs = zip(self.classes, self.copies, strict=True)
-        copied = ", ".join(f"{name!r} to {copies}" for name, copies in pairs if copies > 1)
+        copied = first_few([f"{name!r} to {copies}" for name, copies in pairs if copies > 1])
         note = f"Rare classes are copied to several shards, which forgetting retrains: {copied}."
         return [note] if copied else []
 

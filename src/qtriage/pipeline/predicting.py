@@ -54,16 +54,17 @@ def predict(
     """Write one line for each row, in order. Each batch is scored by the model of that moment."""
     writer = Writer(out, reading, current())
 
-    def write(table: Table) -> None:
+    def lines(table: Table) -> str:
         writer.follow(current())
-        # Through text, so that a closed pipe or a full disk is Python's own error.
-        out.file.write(writer.lines(table).encode())
-        out.file.flush()
+        return writer.lines(table)
 
-    # A stream's next batch may be long in coming, and an error must not wait for it.
+    # A stream's next batch may be long in coming, and this one must not wait for it.
     each = map if is_stream(as_paths(paths)) else map_while_reading
-    for _ in each(write, batches_for(writer.loaded.model, paths, reading, progress)):
-        pass
+    for text in each(lines, batches_for(writer.loaded.model, paths, reading, progress)):
+        # Here, where Ctrl-C can end a wait for a full pipe. Through text, so that a closed pipe or
+        # a full disk is Python's own error.
+        out.file.write(text.encode())
+        out.file.flush()
     return writer
 
 

@@ -15,6 +15,7 @@ CALLS = "api"
 _STEP = re.compile(r"(|(?:t|api|call|step)[ _]?)(\d{1,9})", re.IGNORECASE)
 _FEWEST_STEPS = 3
 _ROWS_WORTH_COMPARING = 1000
+_ROWS_SEARCHED = 200
 _CALL_NAME = r"^\s*[A-Za-z_][\w.@?$]{3,}\s*$"
 _NO_CALL = r"(?i)^(nan|null|none|na|n/a|-|\?)?$"
 _SEPARATORS = [*",;|\t\r\n\v\f\xa0[]'\""]
@@ -54,14 +55,22 @@ def step_columns(columns: Sequence[str]) -> list[str]:
     return [steps[n] for n in sorted(steps)] + [n for n in after if n.startswith("Unnamed: ")]
 
 
-def holds_calls(first_step: pl.Series) -> bool:
+def holds_calls(steps: pl.DataFrame) -> bool:
     """Bare numbers also head ordinary features, so under them only names count as calls."""
+    first_step = steps.to_series()
     first = first_step.cast(pl.String).drop_nulls()
     if first_step.name.isdigit():
-        return first.str.contains(_CALL_NAME).sum() > first.len() / 2
+        return first.str.contains(_CALL_NAME).sum() > first.len() / 2 and not _has_numbers(steps)
     if not first_step.name.lower().startswith(("t_", "api", "call")):
         return first.str.contains(_CALL_NAME).all()
     return not first.str.contains(r"\d\.\d*[1-9]").any()
+
+
+def _has_numbers(steps: pl.DataFrame) -> bool:
+    """Beyond the one number with which short lists may be padded."""
+    cells = pl.concat(steps.head(_ROWS_SEARCHED).cast(pl.String).get_columns()).drop_nulls()
+    counts = cells.cast(pl.Float64, strict=False).drop_nulls().drop_nans().unique_counts().sort()
+    return counts[:-1].sum() > len(cells) / 100
 
 
 def gather(table: Table, steps: list[str]) -> Table:

@@ -42,6 +42,11 @@ class ReadOptions:
     keep_apostrophes: bool = False
     """Whether `'=a` in a CSV file stays so, for a model that learnt it that way."""
 
+    def __post_init__(self) -> None:
+        for option in "target", "id", "on":  # pandas numbers the columns that have no names.
+            if (column := getattr(self, option)) is not None:
+                object.__setattr__(self, option, str(column))
+
     @property
     def changes_labels(self) -> bool:
         return bool(self.labels or self.label_rules or self.label_map)

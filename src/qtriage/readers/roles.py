@@ -16,7 +16,9 @@ def with_roles(tables: Iterable[Table], options: ReadOptions) -> Iterator[Table]
     for table in tables:
         steps = calls.step_columns(table.cells.columns)
         if steps and steps_are_calls is None and table.cells.height:
-            steps_are_calls = calls.holds_calls(table.cells[steps[0]])
+            steps_are_calls = steps[0] not in options.features and calls.holds_calls(
+                table.cells[steps]
+            )
         if steps and steps_are_calls:
             table = calls.gather(table, steps)
         described = (format.describe(table, options) for format in formats.REGISTRY)

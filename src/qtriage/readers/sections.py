@@ -154,7 +154,7 @@ def _is_ragged(columns: list[str], opening: Opening) -> bool:
         return False
     at = columns.index(steps[0])
     cells = [row[at] for row in opening.rows[1:] if at < len(row) and row[at]]
-    return calls.holds_calls(pl.Series(steps[0], cells, pl.String))
+    return calls.holds_calls(pl.Series(steps[0], cells, pl.String).to_frame())
 
 
 def _without_repeated_headers(frame: pl.DataFrame, header: list[str]) -> pl.DataFrame:

@@ -11,6 +11,8 @@ _MOST_MESS = 2.5
 """On charset-normalizer's scale. Its default suits prose, and would refuse many short tables."""
 _ANOTHER_ALPHABET = re.compile(rb"([\x80-\xff])(?!\1)[^\x00-\x7f\xa0]{3}")
 """Four bytes in a row beyond ASCII: usual in Cyrillic, Greek or Japanese, and not in cp1252."""
+_PUNCTUATION = "\u201e\u201c\u201d\u2018\u2019\u00ab\u00bb\u2013\u2014\u2026".encode("cp1252")
+"""Quotation marks, dashes and the ellipsis. Two of them beside accents are still Western."""
 
 
 def find_encoding(first: bytes, continues: bool, begun_as_ascii: bool) -> str:
@@ -40,4 +42,6 @@ def find_encoding(first: bytes, continues: bool, begun_as_ascii: bool) -> str:
 
 
 def _is_not_western(text: bytes) -> bool:
-    return text.startswith(codecs.BOM_UTF8) or bool(_ANOTHER_ALPHABET.search(text, 0, limits.MIB))
+    runs = _ANOTHER_ALPHABET.finditer(text, 0, limits.MIB)
+    letters = (len(run[0].translate(None, _PUNCTUATION)) for run in runs)
+    return text.startswith(codecs.BOM_UTF8) or any(count > 2 for count in letters)

@@ -43,6 +43,13 @@ def as_frame(X: Any, calls: bool | None = None) -> pl.DataFrame:
     return _from_array(X)
 
 
+def index_names(X: Any) -> list[str]:
+    """Those of a pandas frame's index that none of its columns has."""
+    if not (hasattr(X, "iloc") and hasattr(X, "columns")):
+        return []
+    return [name for name in X.index.names if name and name not in X.columns]
+
+
 def as_series(values: Any, name: str = "") -> pl.Series:
     """One column, such as labels or ids, as a Polars series."""
     if isinstance(values, pl.Series):
