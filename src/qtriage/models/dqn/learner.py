@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from qtriage.blas import one_blas_thread
 from qtriage.data.examples import Examples, Label
 from qtriage.data.sampling import (
     MAX_VALIDATION_ROWS,
@@ -139,7 +140,8 @@ class Training(NamedTuple):
         weights = np.where(validation, 0, examples.weights)
         parameters = self._train(weights, range(held_until), self.parameters, snapshots, progress)
         network = Network(self.encoder, settings.architecture, mean_weights(parameters.weights))
-        calibration, scores = self._calibrated(network)
+        with one_blas_thread():  # Its threads would spin on through the rest of training.
+            calibration, scores = self._calibrated(network)
         if held_until < steps:
             # The validation rows come late, so they are met twice as often as the others.
             weights, rest = examples.weights * (1 + validation), range(held_until, steps)
