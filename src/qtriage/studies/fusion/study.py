@@ -98,6 +98,7 @@ def _systems(tuned: Classifier, ours: Classifier) -> dict[str, Classifier]:
         "DQN on stages": staged,
         "Weighted vote of stages": clone(staged).set_params(combine="vote", combiner=None),
         "qtriage's default fusion": ours,
+        "qtriage's default, reward_exponent=1": clone(ours).set_params(reward_exponent=1),
     }
 
 
