@@ -4,10 +4,13 @@ Set QTRIAGE_DATA and QTRIAGE_TASKS as docs/benchmarks.md says, and leave the mac
 """
 
 import argparse
+import compileall
 import json
 import subprocess
 import sys
 from importlib import import_module
+
+import qtriage
 
 NAMES = ["quality", "traces", "fit", "engine", "gpu", "sharding", "forget"]
 NAMES += ["read", "predict", "serve", "memory", "decisions", "shapes", "commands"]
@@ -29,6 +32,8 @@ def main() -> None:
     if unknown := set(asked.names) - set(NAMES):
         parser.error(f"unknown benchmark {min(unknown)!r}")
 
+    # As pip has done for the peers. A checkout without bytecode pays for it in each command.
+    compileall.compile_dir(qtriage.__path__[0], quiet=1)
     if asked.json:
         for name in asked.names or NAMES:
             for row in import_module(f"benchmarks.{name}").run(asked.quick):
