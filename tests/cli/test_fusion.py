@@ -69,7 +69,7 @@ def test_the_study_reports_every_system_for_five_seeds(qtriage, saved, flows, tm
     arguments = "reproduce", "fusion", saved(flows), "-o", "study", "--quick", "--trials=1"
     assert "Paired t-tests" in qtriage(*arguments).out
     results = json.loads((tmp_path / "study" / "results.json").read_text())
-    assert [len(runs) for runs in results["metrics"].values()] == [5] * 5
+    assert [len(runs) for runs in results["metrics"].values()] == [5] * 6
     assert {run["rows"] for runs in results["metrics"].values() for run in runs} == {200}
     assert min(run["weighted_f1"] for run in results["metrics"]["XGBoost"]) > 0.8
     assert "Paper:" not in (tmp_path / "study" / "report.md").read_text()

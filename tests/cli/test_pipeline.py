@@ -108,7 +108,7 @@ def test_options_that_belong_to_the_dqn_mean_the_dqn(
         raise DataError(f"It is {specification.learner.model}.")
 
     monkeypatch.setattr("qtriage.pipeline.fitting.fit", refuse)
-    monkeypatch.setattr("qtriage.workers.warm_up", lambda workers: None)
+    monkeypatch.setattr("qtriage.workers.warm_up", lambda *_: None)
     result = qtriage("train", saved(flows), "-o", "model", *options.split(), status=3)
     assert f"It is {model}." in result.err
 

@@ -37,7 +37,7 @@ def assert_alike(frame, path, **options):
     assert found.kinds == expected.kinds
     assert (found.dropped, found.notes) == (expected.dropped, expected.notes)
     for own, other in (found.y, expected.y), (found.ids, expected.ids):
-        assert own is other is None or own.equals(other, check_names=True)
+        assert own is other is None or own.cast(pl.String).equals(other, check_names=True)
     assert found.format == (None if expected.format in ("csv", "parquet") else expected.format)
     return found
 
