@@ -148,7 +148,11 @@ def test_predict_loads_no_training_library_and_ends_quietly_at_a_closed_pipe(sav
 def test_ctrl_c_ends_a_wait_for_a_full_pipe(flows, model, tmp_path):
     pl.concat([flows] * 10).write_csv(data := tmp_path / "many.csv")
     command = [sys.executable, "-m", "qtriage", "predict", model, data]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+    # A background job ignores Ctrl-C, and its children would too.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    process = subprocess.Popen(command, stdout=subprocess.PIPE)
+    signal.signal(signal.SIGINT, handler)
+    with process:
         process.stdout.read(1)
         process.send_signal(signal.SIGINT)
         assert process.wait(timeout=30) == 130
