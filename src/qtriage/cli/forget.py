@@ -160,10 +160,8 @@ def undo(
 
 def open_store(model: Path, jobs: int | None, dry_run: bool = False) -> "Store":
     """A worker starts first of all: it takes longer than everything else before training."""
-    from qtriage.cores import count_jobs
     from qtriage.workers import warm_up
 
-    count_jobs(jobs)
     warm_up(0 if dry_run else 1, "qtriage.models.sharded.worker")
     from qtriage.forgetting.store import Store
 
