@@ -25,19 +25,19 @@ class Lookup(NamedTuple):
     others: np.ndarray
     """The inputs that are still multiplied."""
 
-    def multiplied(self, weights: Weights) -> Array:
-        return weights["hidden0.weight"][self.others]
+    def weights_for(self, weights: Weights, dense: Array, scales: Array | None = None) -> Weights:
+        """The network for these rows, whose first layer multiplies the other inputs alone.
 
-    def summed(self, weights: Weights, dense: Array, scales: Array | None = None) -> Array:
-        """The first layer's bias, plus the weights of each row's categories times `scales`."""
+        Its bias has a row for each, with the weights of that row's categories times `scales`.
+        """
         codes = dense[:, self.columns].astype(np.int32)
         is_known = (codes >= 0) & (codes < self.sizes)
         inputs = self.first + codes * is_known
         scales = is_known if scales is None else is_known * scales
-        total = weights["hidden0.bias"]
+        layer, bias = weights["hidden0.weight"], weights["hidden0.bias"]
         for at in range(len(self.columns)):
-            total = total + weights["hidden0.weight"][inputs[:, at]] * scales[:, at, None]
-        return total
+            bias = bias + layer[inputs[:, at]] * scales[:, at, None]
+        return {**weights, "hidden0.weight": layer[self.others], "hidden0.bias": bias}
 
 
 def with_lookup(expansion: Expansion | None, inputs: int) -> tuple[Expansion | None, Lookup | None]:

@@ -128,12 +128,8 @@ class _Loop(NamedTuple):
             return values if scales is None else values * scales
 
         if lookup := environment.lookup:
-            bias = lookup.summed(weights, environment.rows.dense[rows], kept(0, lookup.columns))
-            weights = {
-                **weights,
-                "hidden0.weight": lookup.multiplied(weights),
-                "hidden0.bias": bias,
-            }
+            dense = environment.rows.dense[rows]
+            weights = lookup.weights_for(weights, dense, kept(0, lookup.columns))
         inputs = states(environment.rows, rows, environment.expansion, self.structure.sparse)
         architecture = self.structure.architecture
         return jnp.asarray(forward(architecture, weights, inputs, product, relu, dropout))

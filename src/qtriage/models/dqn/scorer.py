@@ -10,7 +10,7 @@ from qtriage.encoders.table import TableEncoder
 from qtriage.models.calibration import Calibration
 from qtriage.models.protocol import Scorer
 from qtriage.qlearning.lookup import with_lookup
-from qtriage.qlearning.network import Architecture, forward
+from qtriage.qlearning.network import Architecture, Weights, forward
 from qtriage.qlearning.states import EncodedRows, SparseShape, states
 
 CACHED_INPUTS = 2**19
@@ -30,22 +30,20 @@ class Network(Struct, frozen=True):
     ) -> np.ndarray:
         """The outputs for the `chosen` row numbers, or for all rows."""
         chosen = np.arange(len(rows.dense)) if chosen is None else chosen
-        first_layer, lookup = self.weights["hidden0.weight"], None
+        width, lookup = len(self.weights["hidden0.weight"]), None
         if len(chosen) > DOUBLE_PRECISION_ROWS:
-            expansion, lookup = with_lookup(self.encoder.expansion, len(first_layer))
-            first_layer = lookup.multiplied(self.weights) if lookup else first_layer
+            expansion, lookup = with_lookup(self.encoder.expansion, width)
 
         def of_batch(batch: np.ndarray) -> np.ndarray:
-            weights = self.weights
+            weights: Weights = self.weights
             if lookup:
-                bias = lookup.summed(weights, rows.dense[batch])
-                weights = weights | {"hidden0.weight": first_layer, "hidden0.bias": bias}
+                weights = lookup.weights_for(weights, rows.dense[batch])
                 inputs = states(rows, batch, expansion, SparseShape())
             else:
                 inputs = self.encoder.inputs(rows, batch).astype(dtype, copy=False)
             return np.asarray(forward(self.architecture, weights, inputs))
 
-        size = max(64, CACHED_INPUTS // len(first_layer))
+        size = max(64, CACHED_INPUTS // (len(lookup.others) if lookup else width))
         firsts = range(0, len(chosen) or 1, size)
         return np.concatenate([of_batch(chosen[first : first + size]) for first in firsts])
 
